@@ -37,6 +37,12 @@ MANAGERS = {
 }
 
 
+def install_all() -> None:
+    kubernetes_binary("kubectl")
+    vcsim_binary()
+    manager_folder("capi")
+
+
 def kubernetes_binary(name: str) -> Path:
     """etcd, kube-apiserver, kube-controller-manager, kube-scheduler or kubectl."""
     return _conda("kubernetes", KUBERNETES) / "bin" / name

@@ -1,0 +1,68 @@
+"""What a Cluster needs to take the sandbox's apiserver for its own."""
+
+import threading
+import time
+from pathlib import Path
+
+from sandboxlib import manifests, pki
+from sandboxlib.folder import Folder
+from sandboxlib.guests.mirror import Mirror
+from sandboxlib.kube import Kube, KubeError, Object
+from sandboxlib.objects import CAPV, CLUSTER_NAME, KUBEADM, manifest, reference
+from sandboxlib.tools import KUBERNETES_VERSION
+from sandboxlib.waiting import wait_for
+
+
+def install_shared(kube: Kube) -> None:
+    for obj in manifests.read(Path(__file__).with_name("kubeadm.yaml")):
+        kube.apply(obj)
+    infrastructure = reference(CAPV, "VSphereMachineTemplate", "probe")
+    spec = {"version": f"v{KUBERNETES_VERSION}", "machineTemplate": {"spec": {"infrastructureRef": infrastructure}}}
+    probe = manifest(KUBEADM, "KubeadmControlPlane", "default", "sandbox-probe", spec=spec)
+    wait_for(
+        "the apiserver to act on the policy",
+        lambda: "annotations" in kube.apply(probe, dry_run=True)["metadata"],
+        tolerate=(KubeError,),
+    )
+
+
+def supply_secrets(folder: Folder, kube: Kube) -> None:
+    """Runs for ever, apart from the VMs: Cluster API waits half a minute if it looks for a kubeconfig too soon."""
+    changed = threading.Event()
+    clusters = Mirror(kube, "Cluster", changed)
+    supplied: set[str] = set()
+    while changed.wait():
+        changed.clear()
+        for cluster in clusters.objects().values():
+            metadata = cluster["metadata"]
+            if metadata["uid"] in supplied or "deletionTimestamp" in metadata:
+                continue
+            try:
+                for secret in _secrets(folder, cluster):
+                    kube.apply(secret)
+                supplied.add(metadata["uid"])
+            except KubeError as error:
+                print(error)
+                time.sleep(0.2)
+                changed.set()
+
+
+def _secrets(folder: Folder, cluster: Object) -> list[Object]:
+    """They are Opaque, which tells KubeadmControlPlane to leave the kubeconfig alone. Nothing uses the etcd pair."""
+    contents = {"kubeconfig": {"value": folder.kubeconfig}}
+    if cluster["spec"].get("controlPlaneRef", {}).get("kind") == "KubeadmControlPlane" or "topology" in cluster["spec"]:
+        contents["etcd"] = {"tls.crt": folder.pki / "ca.crt"}
+        contents["apiserver-etcd-client"] = {"tls.crt": folder.pki / "tls.crt", "tls.key": folder.pki / "tls.key"}
+    namespace, name, uid = (cluster["metadata"][field] for field in ("namespace", "name", "uid"))
+    owner = {"apiVersion": cluster["apiVersion"], "kind": "Cluster", "name": name, "uid": uid}
+    return [
+        manifest(
+            "v1",
+            "Secret",
+            namespace,
+            f"{name}-{purpose}",
+            metadata={"labels": {CLUSTER_NAME: name}, "ownerReferences": [owner]},
+            data={field: pki.encoded(file) for field, file in files.items()},
+        )
+        for purpose, files in contents.items()
+    ]

@@ -1,0 +1,79 @@
+"""The guests' side in Kubernetes: a Node for each Machine whose VM has booted, Ready while that is on."""
+
+import datetime
+from collections.abc import Iterable
+
+from sandboxlib.kube import Kube, KubeError, Object, condition
+from sandboxlib.objects import CONTROL_PLANE, manifest
+from sandboxlib.tools import KUBERNETES_VERSION
+
+GUEST = "sandbox.capv-affinity.io/guest"
+STATIC_PODS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+
+
+def sync(kube: Kube, machines: Iterable[Object], nodes: Iterable[Object], power: dict[str, bool]) -> None:
+    ours = {node["spec"]["providerID"]: node for node in nodes if GUEST in node["metadata"].get("labels", {})}
+    for provider_id in ours.keys() - power.keys():
+        kube.delete("Node", None, ours[provider_id]["metadata"]["name"])
+    for machine in machines:
+        provider_id = machine["spec"].get("providerID")
+        if provider_id not in power or "deletionTimestamp" in machine["metadata"]:
+            continue
+        on, node = power[provider_id], ours.get(provider_id)
+        try:
+            if on and condition(node or {}, "Ready").get("status") != "True":
+                _join(kube, machine)
+            elif node and not on and condition(node, "Ready").get("status") == "True":
+                _report(kube, node["metadata"]["name"], "Unknown")
+        except KubeError as error:  # One Machine's trouble must not keep the others out.
+            print(error)
+
+
+def _join(kube: Kube, machine: Object) -> None:
+    """Safe to repeat, and done only once the Node is Ready. A Node has no address, so that nothing dials it."""
+    namespace = machine["metadata"]["namespace"]
+    name = f"{machine['metadata']['name']}.{namespace}"  # Machines of every namespace share these Nodes.
+    bootstrap = machine["spec"]["bootstrap"].get("configRef", {})
+    runs_kubeadm = CONTROL_PLANE in machine["metadata"].get("labels", {}) and bootstrap.get("kind") == "KubeadmConfig"
+    if runs_kubeadm:  # Otherwise KubeadmControlPlane tries to read this date from the Node's apiserver.
+        expiry = {"machine.cluster.x-k8s.io/certificates-expiry": _now(datetime.timedelta(days=365))}
+        kube.patch("KubeadmConfig", namespace, bootstrap["name"], {"metadata": {"annotations": expiry}})
+    labels = {GUEST: ""} | ({"node-role.kubernetes.io/control-plane": ""} if runs_kubeadm else {})
+    spec = {"providerID": machine["spec"]["providerID"]}
+    node = kube.apply(manifest("v1", "Node", None, name, metadata={"labels": labels}, spec=spec))
+    for component in STATIC_PODS if runs_kubeadm else ():
+        _run_static_pod(kube, node, component)
+    _report(kube, name, "True", nodeInfo={"kubeletVersion": machine["spec"].get("version", f"v{KUBERNETES_VERSION}")})
+    print(f"{name} has joined")
+
+
+def _report(kube: Kube, name: str, ready: str, **status: Object) -> None:
+    healthy = {"Ready": ready} | dict.fromkeys(("MemoryPressure", "DiskPressure", "PIDPressure"), "False")
+    conditions = [
+        {"type": kind, "status": value, "reason": "Simulated", "lastTransitionTime": _now()}
+        for kind, value in healthy.items()
+    ]
+    kube.patch("Node", None, f"{name}/status", {"status": {"conditions": conditions, **status}})
+
+
+def _run_static_pod(kube: Kube, node: Object, component: str) -> None:
+    """The garbage collector removes it with its Node. No kubelet would confirm a graceful end, so it has none."""
+    owner = {"apiVersion": "v1", "kind": "Node", "name": node["metadata"]["name"], "uid": node["metadata"]["uid"]}
+    name = f"{component}-{owner['name']}"
+    metadata = {
+        "labels": {"tier": "control-plane", "component": component},
+        "annotations": {"kubernetes.io/config.mirror": component},
+        "ownerReferences": [owner],
+    }
+    spec = {
+        "nodeName": owner["name"],
+        "terminationGracePeriodSeconds": 0,
+        "containers": [{"name": component, "image": component}],
+    }
+    kube.apply(manifest("v1", "Pod", "kube-system", name, metadata=metadata, spec=spec))
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    kube.patch("Pod", "kube-system", f"{name}/status", {"status": status})
+
+
+def _now(offset: datetime.timedelta = datetime.timedelta()) -> str:
+    return (datetime.datetime.now(datetime.UTC) + offset).strftime("%Y-%m-%dT%H:%M:%SZ")

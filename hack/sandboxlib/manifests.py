@@ -1,0 +1,66 @@
+"""What clusterctl and cert-manager would install, with every webhook pointed at a port of this machine."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from sandboxlib import ROOT, pki
+from sandboxlib.folder import Folder
+from sandboxlib.kube import Kube, KubeError, Object, condition
+from sandboxlib.tools import MANAGERS, manager_folder
+from sandboxlib.waiting import wait_for
+
+CONTRACT_LABELS = {f"cluster.x-k8s.io/{version}": version for version in ("v1beta1", "v1beta2")}
+
+
+def read(*files: Path) -> list[Object]:
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # The CRDs are megabytes, and libyaml is ten times as fast.
+    return [document for file in files for document in yaml.load_all(file.read_text(), loader) if document]
+
+
+def install_managers(folder: Folder, kube: Kube) -> None:
+    crds = []
+    for name in MANAGERS:
+        source = manager_folder(name)
+        for configuration in read(source / "webhooks.yaml"):
+            configuration["metadata"]["name"] = f"{name}-{configuration['metadata']['name']}"
+            kube.apply(_served_locally(folder, name, configuration))
+        for crd in read(*sorted(source.glob("crds/*.yaml"))):
+            crd["metadata"].setdefault("labels", {}).update(CONTRACT_LABELS)
+            if len(crd["spec"]["versions"]) > 1:
+                webhook = {"conversionReviewVersions": ["v1"], "clientConfig": _client(folder, name, "/convert")}
+                crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+            crds.append(crd)
+    _establish(kube, crds)
+
+
+def install_controller(folder: Folder, kube: Kube) -> None:
+    _establish(kube, read(*sorted(ROOT.glob("crds/*.yaml"))))
+    for obj in read(ROOT / "deploy/rbac.yaml", ROOT / "deploy/webhook.yaml"):
+        kube.apply(_served_locally(folder, "controller", obj))
+
+
+def _establish(kube: Kube, crds: Iterable[Object]) -> None:
+    def served(crd: Object) -> bool:
+        current = kube.get("CustomResourceDefinition", None, crd["metadata"]["name"]) or {}
+        return condition(current, "Established").get("status") == "True" and bool(
+            kube.resource(crd["spec"]["names"]["kind"])
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        for crd in list(pool.map(kube.apply, crds)):
+            wait_for(f"the CRD {crd['metadata']['name']}", partial(served, crd), tolerate=(KubeError,))
+
+
+def _served_locally(folder: Folder, part: str, obj: Object) -> Object:
+    for webhook in obj.get("webhooks", []):
+        webhook["clientConfig"] = _client(folder, part, webhook["clientConfig"]["service"].get("path", "/"))
+    return obj
+
+
+def _client(folder: Folder, part: str, path: str) -> Object:
+    address = folder.settings.address(f"{part}-webhook")
+    return {"url": f"https://{address}{path}", "caBundle": pki.encoded(folder.pki / "ca.crt")}
