@@ -1,0 +1,102 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// fault is trouble that a test has ordered for a method. The zero value is no trouble.
+type fault struct {
+	Method    string  `json:"method"`
+	User      string  `json:"user"`      // empty: anyone
+	Times     int     `json:"times"`     // zero: until cleared
+	Delay     float64 `json:"delay"`     // seconds before the call is looked at
+	Fault     string  `json:"fault"`     // fails the call
+	Hold      float64 `json:"hold"`      // seconds for which the task runs before it takes effect
+	TaskFault string  `json:"taskFault"` // fails the task
+
+	cleared <-chan struct{}
+}
+
+type faults struct {
+	ordered []*fault
+	cleared chan struct{}
+}
+
+func (f *faults) add(order *fault) error {
+	if _, ok := types.TypeFunc()(order.Method); !ok && order.Method != "Fetch" {
+		return fmt.Errorf("method: vSphere has no %q", order.Method)
+	}
+	for _, name := range []string{order.Fault, order.TaskFault} {
+		if name != "" && newFault(name) == nil {
+			return fmt.Errorf("vSphere has no fault %q", name)
+		}
+	}
+	_, isTask := taskKinds[order.Method]
+	switch {
+	case order.Times < 0 || order.Delay < 0 || order.Hold < 0:
+		return errors.New("times, delay and hold cannot be negative")
+	case order.Delay == 0 && order.Hold == 0 && order.Fault == "" && order.TaskFault == "":
+		return errors.New("one of delay, fault, hold and taskFault is needed")
+	case !isTask && (order.Hold > 0 || order.TaskFault != ""):
+		return fmt.Errorf("%s has no task that can be held or failed", order.Method)
+	}
+	order.cleared = f.cleared
+	f.ordered = append(f.ordered, order)
+	return nil
+}
+
+// take uses up one turn of the oldest fault that applies.
+func (f *faults) take(method, user string) fault {
+	for i, order := range f.ordered {
+		if order.Method != method || order.User != "" && order.User != user {
+			continue
+		}
+		if order.Times == 1 {
+			f.ordered = slices.Delete(f.ordered, i, i+1)
+		} else if order.Times > 1 {
+			order.Times--
+		}
+		return *order
+	}
+	return fault{}
+}
+
+// clear also ends the delays and holds that have begun, so a test can hold a task for as long as it needs and no longer.
+func (f *faults) clear() {
+	close(f.cleared)
+	*f = faults{cleared: make(chan struct{})}
+}
+
+func (f fault) wait(seconds float64) {
+	select {
+	case <-time.After(time.Duration(seconds * float64(time.Second))):
+	case <-f.cleared:
+	}
+}
+
+func newFault(name string) types.BaseMethodFault {
+	faultType, ok := types.TypeFunc()(name)
+	if !ok {
+		return nil
+	}
+	made, _ := reflect.New(faultType).Interface().(types.BaseMethodFault)
+	return made
+}
+
+// injectedFault points the fault's required references at subject, since clients cannot parse empty ones.
+func injectedFault(name string, subject ref) *refusal {
+	made := newFault(name)
+	value := reflect.ValueOf(made).Elem()
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		if field.Type == reflect.TypeFor[ref]() {
+			value.FieldByIndex(field.Index).Set(reflect.ValueOf(subject))
+		}
+	}
+	return refuse(made, "injected %s", name)
+}
