@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -9,6 +10,9 @@ import (
 )
 
 const maxNameLength = 80
+
+// pyvmomi gives a reference this type when it is a removeKey. govmomi would decode it as nothing.
+func init() { types.Add("ManagedObject", reflect.TypeFor[ref]()) }
 
 // batch applies the entries of one reconfiguration to a copy of a cluster's configuration.
 type batch struct {
@@ -97,7 +101,8 @@ func (b *batch) checkGroupsExist(rule types.BaseClusterRuleInfo) *refusal {
 	if groupNamed[types.ClusterVmGroup](b.config, tie.VmGroupName) == nil {
 		return invalid("rulesSpec.info.vmGroupName", "the rule %s needs the VM group %s", tie.Name, tie.VmGroupName)
 	}
-	if name := cmp.Or(tie.AffineHostGroupName, tie.AntiAffineHostGroupName); groupNamed[types.ClusterHostGroup](b.config, name) == nil {
+	name := cmp.Or(tie.AffineHostGroupName, tie.AntiAffineHostGroupName)
+	if groupNamed[types.ClusterHostGroup](b.config, name) == nil {
 		return invalid("rulesSpec.info.affineHostGroupName", "the rule %s needs the host group %s", tie.Name, name)
 	}
 	return nil
@@ -148,10 +153,6 @@ func override[Entry any](
 ) *refusal {
 	if spec.Operation == types.ArrayUpdateOperationRemove {
 		key, _ := spec.RemoveKey.(ref)
-		// From pyvmomi the key arrives as bare text, on which the simulator's own code panics.
-		if text, ok := spec.RemoveKey.(string); ok {
-			key = ref{Type: "VirtualMachine", Value: text}
-		}
 		return update(list, property, spec.Operation, key, *new(Entry), keyOf)
 	}
 	if entry == nil {

@@ -69,7 +69,8 @@ func (c *call) applyDRS(target *cluster, spec *clusterSpec) error {
 	case "disabled":
 		change.DrsConfig = &types.ClusterDrsConfigInfo{Enabled: types.NewBool(false)}
 	default:
-		change.DrsConfig = &types.ClusterDrsConfigInfo{Enabled: types.NewBool(true), DefaultVmBehavior: types.DrsBehavior(spec.DRS)}
+		behavior := types.DrsBehavior(spec.DRS)
+		change.DrsConfig = &types.ClusterDrsConfigInfo{Enabled: types.NewBool(true), DefaultVmBehavior: behavior}
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(spec.HostGroups)) {
@@ -82,7 +83,8 @@ func (c *call) applyDRS(target *cluster, spec *clusterSpec) error {
 			group.Host = append(group.Host, host.Self)
 		}
 		entry := types.ClusterGroupSpec{Info: group}
-		if entry.Operation = types.ArrayUpdateOperationAdd; groupNamed[types.ClusterHostGroup](configOf(target), name) != nil {
+		entry.Operation = types.ArrayUpdateOperationAdd
+		if groupNamed[types.ClusterHostGroup](configOf(target), name) != nil {
 			entry.Operation = types.ArrayUpdateOperationEdit
 		}
 		change.GroupSpec = append(change.GroupSpec, entry)

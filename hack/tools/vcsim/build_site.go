@@ -200,7 +200,9 @@ func (c *call) ensureTemplate(s *site) *refusal {
 	return nil
 }
 
-func (c *call) createOn(s *site, host *hostObject, home *dsObject, spec vmSpec, devices []types.BaseVirtualDevice) (*vmObject, *refusal) {
+func (c *call) createOn(
+	s *site, host *hostObject, home *dsObject, spec vmSpec, devices []types.BaseVirtualDevice,
+) (*vmObject, *refusal) {
 	config := types.VirtualMachineConfigSpec{
 		Name:     spec.Name,
 		GuestId:  string(types.VirtualMachineGuestOsIdentifierUbuntu64Guest),

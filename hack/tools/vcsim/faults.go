@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -89,13 +90,17 @@ func newFault(name string) types.BaseMethodFault {
 	return made
 }
 
-// injectedFault points the fault's required references at subject, since clients cannot parse empty ones.
+// referenceTypes gives the type that clients expect of a fault's field.
+var referenceTypes = map[string]string{"Task": "Task", "Host": "HostSystem", "Datastore": "Datastore", "Vm": "VirtualMachine"}
+
+// injectedFault fills the fault's required references after subject, since clients cannot parse empty ones.
 func injectedFault(name string, subject ref) *refusal {
 	made := newFault(name)
 	value := reflect.ValueOf(made).Elem()
 	for _, field := range reflect.VisibleFields(value.Type()) {
 		if field.Type == reflect.TypeFor[ref]() {
-			value.FieldByIndex(field.Index).Set(reflect.ValueOf(subject))
+			filler := ref{Type: cmp.Or(referenceTypes[field.Name], subject.Type), Value: subject.Value}
+			value.FieldByIndex(field.Index).Set(reflect.ValueOf(filler))
 		}
 	}
 	return refuse(made, "injected %s", name)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -68,7 +69,7 @@ func (s *clusterSpec) datacenter() string { return cmp.Or(s.Datacenter, "dc1") }
 func (i *inventory) validate() error {
 	for _, datastore := range i.Datastores {
 		if datastore.Name == "" {
-			return fmt.Errorf("a datastore has no name")
+			return errors.New("a datastore has no name")
 		}
 	}
 	for _, spec := range i.ComputeClusters {
@@ -82,17 +83,17 @@ func (i *inventory) validate() error {
 func (s *clusterSpec) validate() error {
 	switch {
 	case s.Name == "":
-		return fmt.Errorf("it has no name")
+		return errors.New("it has no name")
 	case !slices.Contains([]string{"", "disabled", "manual", "partiallyAutomated", "fullyAutomated"}, s.DRS):
 		return fmt.Errorf("drs cannot be %q", s.DRS)
 	case s.Standalone && (len(s.Hosts) != 1 || len(s.HostGroups) > 0 || cmp.Or(s.DRS, "disabled") != "disabled"):
-		return fmt.Errorf("a standalone one has exactly one host, no DRS and no groups")
+		return errors.New("a standalone one has exactly one host, no DRS and no groups")
 	}
 	for _, host := range s.Hosts {
 		_, known := hostStates[cmp.Or(host.State, "connected")]
 		switch {
 		case host.Name == "" || slices.ContainsFunc(host.VMs, func(vm vmSpec) bool { return vm.Name == "" }):
-			return fmt.Errorf("a host or a VM has no name")
+			return errors.New("a host or a VM has no name")
 		case !known:
 			return fmt.Errorf("host %s: state cannot be %q", host.Name, host.State)
 		case host.CPUs < 0:

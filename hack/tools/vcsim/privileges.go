@@ -93,7 +93,11 @@ func (c *call) grants(user string, entities []ref, privileges []string) (grants 
 }
 
 func (c *call) hasPrivilegeOnEntity(req *types.HasPrivilegeOnEntity) reply {
-	var response types.HasPrivilegeOnEntityResponse
+	// govmomi's type of this name drops every false from the list.
+	type HasPrivilegeOnEntityResponse struct {
+		Returnval []bool `xml:"returnval"`
+	}
+	var response HasPrivilegeOnEntityResponse
 	for _, id := range req.PrivId {
 		response.Returnval = append(response.Returnval, !slices.Contains(c.withheld[c.ctx.Session.UserName], id))
 	}

@@ -122,7 +122,9 @@ func (c *call) leaveCluster(vm *vmObject, left *cluster) {
 			group.Vm = without(group.Vm, vm.Self)
 		}
 	}
-	config.DrsVmConfig = slices.DeleteFunc(config.DrsVmConfig, func(o types.ClusterDrsVmConfigInfo) bool { return o.Key == vm.Self })
-	config.DasVmConfig = slices.DeleteFunc(config.DasVmConfig, func(o types.ClusterDasVmConfigInfo) bool { return o.Key == vm.Self })
+	config.DrsVmConfig = slices.DeleteFunc(config.DrsVmConfig,
+		func(o types.ClusterDrsVmConfigInfo) bool { return o.Key == vm.Self })
+	config.DasVmConfig = slices.DeleteFunc(config.DasVmConfig,
+		func(o types.ClusterDasVmConfigInfo) bool { return o.Key == vm.Self })
 	c.setConfig(left, config)
 }

@@ -53,13 +53,17 @@ func kind[Response, Request any](id string, run func(*call, *Request) (any, *ref
 
 // startTask runs a task to its end, unless an injected fault holds it. Then it is checked and done when the hold ends.
 func (c *call) startTask(kind taskKind, entity ref, request any, injected fault) ref {
-	task := c.newTask(entity, kind.id)
-	// Any number of clones may read one source.
-	exclusive := isVM(entity) && kind.id != "clone"
+	subject := entity
+	if check, ok := request.(*types.CheckRelocate_Task); ok {
+		subject = check.Vm // a task's subject must be an entity, which the checker is not
+	}
+	task := c.newTask(subject, kind.id)
 	if why := c.checkIdle(entity); why != nil {
 		c.finish(task, nil, why)
 		return task.Self
 	}
+	// Any number of clones may read one source.
+	exclusive := isVM(entity) && kind.id != "clone"
 	if exclusive {
 		c.busy[entity] = task.Self
 	}
