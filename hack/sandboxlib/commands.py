@@ -21,8 +21,9 @@ def etcd(folder: Folder) -> Command:
         f"--initial-advertise-peer-urls={peer}",
         f"--initial-cluster=default={peer}",
         "--logger=zap",
-        # This etcd cannot be asked for a watch's progress, which the apiserver's cache depends on.
-        "--experimental-watch-progress-notify-interval=250ms",
+        # This etcd cannot be asked for a watch's progress, for which the apiserver's cache waits up to 3 s.
+        # A shorter interval costs CPU: at 250 ms, an idle sandbox took 40% of a core.
+        "--experimental-watch-progress-notify-interval=1s",
     ]
 
 
@@ -76,6 +77,7 @@ def manager(folder: Folder, name: str) -> Command:
         f"--webhook-port={folder.settings.ports[f'{name}-webhook']}",
         f"--webhook-cert-dir={folder.pki}",
         "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+        "--feature-gates=ReconcilerRateLimiting=false",  # It spaces an object's reconciles a second apart.
         *own.get(name, []),
     ]
 

@@ -8,6 +8,7 @@ from sandboxlib.objects import CONTROL_PLANE, manifest
 from sandboxlib.tools import KUBERNETES_VERSION
 
 GUEST = "sandbox.capv-affinity.io/guest"
+ROLE = "node-role.kubernetes.io/control-plane"
 STATIC_PODS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
@@ -38,8 +39,9 @@ def _join(kube: Kube, machine: Object) -> None:
     if runs_kubeadm:  # Otherwise KubeadmControlPlane tries to read this date from the Node's apiserver.
         expiry = {"machine.cluster.x-k8s.io/certificates-expiry": _now(datetime.timedelta(days=365))}
         kube.patch("KubeadmConfig", namespace, bootstrap["name"], {"metadata": {"annotations": expiry}})
-    labels = {GUEST: ""} | ({"node-role.kubernetes.io/control-plane": ""} if runs_kubeadm else {})
-    spec = {"providerID": machine["spec"]["providerID"]}
+    labels = {GUEST: ""} | ({ROLE: ""} if runs_kubeadm else {})
+    taints = [{"key": ROLE, "effect": "NoSchedule"}] if runs_kubeadm else []
+    spec = {"providerID": machine["spec"]["providerID"], "taints": taints}
     node = kube.apply(manifest("v1", "Node", None, name, metadata={"labels": labels}, spec=spec))
     for component in STATIC_PODS if runs_kubeadm else ():
         _run_static_pod(kube, node, component)
