@@ -1,0 +1,99 @@
+"""The CustomResourceDefinitions, generated from the models. `hack/generate` writes them to crds/."""
+
+from typing import Any
+
+from capv_affinity.api import names
+from capv_affinity.api.model import Model
+from capv_affinity.api.objects import Json
+from capv_affinity.api.placement import PlacementSpec, PlacementStatus
+from capv_affinity.api.policy import PolicySpec
+
+# Defaults are left out because only values that someone wrote may compete between declarations.
+_NOT_STRUCTURAL = ("title", "default", "propertyNames", "$defs")
+
+
+def definitions() -> list[Json]:
+    return [
+        _definition(
+            names.POLICY,
+            "placementpolicies",
+            "Declares where the Machines that it selects may run.",
+            {"spec": PolicySpec},
+            columns={},
+            required=["spec"],
+        ),
+        _definition(
+            names.PLACEMENT,
+            "placements",
+            "Where one Machine's VM was sent, where it is, and why it waits.",
+            {"spec": PlacementSpec, "status": PlacementStatus},
+            columns={
+                "Phase": ".status.phase",
+                "Compute Cluster": ".status.computeCluster",
+                "Host": ".status.host",
+                "Enforcement": ".status.enforcement",
+                "Compliant": '.status.conditions[?(@.type=="Compliant")].status',
+                "Reason": ".status.message",
+            },
+        ),
+    ]
+
+
+def _definition(
+    kind: names.Kind,
+    plural: str,
+    description: str,
+    parts: dict[str, type[Model]],
+    columns: dict[str, str],
+    required: list[str] | None = None,
+) -> Json:
+    properties = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+    for part, model in parts.items():
+        schema = model.model_json_schema()
+        properties[part] = _structural(schema, schema.get("$defs", {}))
+    root: Json = {"description": description, "type": "object", "properties": properties}
+    version: Json = {
+        "name": names.VERSION,
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": root | ({"required": required} if required else {})},
+    }
+    if "status" in parts:
+        version["subresources"] = {"status": {}}
+    if columns:
+        version["additionalPrinterColumns"] = [
+            {"name": name, "type": "string", "jsonPath": path} for name, path in columns.items()
+        ]
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{names.GROUP}"},
+        "spec": {
+            "group": names.GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": kind.name, "plural": plural, "categories": ["capv-affinity"]},
+            "versions": [version],
+        },
+    }
+
+
+def _structural(schema: Json, shared: Json) -> Json:
+    """Rewrite a JSON Schema into the subset that Kubernetes takes."""
+    schema = dict(schema)
+    if "anyOf" in schema:
+        (only,) = (branch for branch in schema.pop("anyOf") if branch != {"type": "null"})
+        schema = only | schema
+    if "$ref" in schema:
+        schema = shared[schema.pop("$ref").rpartition("/")[2]] | schema
+    result: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key == "properties":
+            result[key] = {name: _structural(field, shared) for name, field in value.items()}
+        elif key in ("items", "additionalProperties"):
+            if value is not False:
+                result[key] = _structural(value, shared)
+        elif key == "exclusiveMinimum":
+            result |= {"minimum": value, key: True}
+        elif key not in _NOT_STRUCTURAL:
+            result[key] = value
+    return result

@@ -1,0 +1,48 @@
+"""The kinds, labels and annotations that we read or write."""
+
+from typing import NamedTuple
+
+GROUP = "capv-affinity.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+DECLARATION = f"{GROUP}/placement"
+"""Annotation on a Machine or its owner: the inline declaration."""
+IGNORE = f"{GROUP}/ignore"
+"""Label on a namespace that has opted out."""
+EXPECTED_LOCATION = f"{GROUP}/location"
+"""Annotation on a governed VSphereMachine: what its VSphereVM must say, as JSON."""
+HELD = f"{GROUP}/held"
+"""Label on a VSphereVM that must not boot yet."""
+
+PAUSED = "cluster.x-k8s.io/paused"
+PAUSED_BY_US = "capv-affinity"
+CLUSTER_NAME = "cluster.x-k8s.io/cluster-name"
+CONTROL_PLANE = "cluster.x-k8s.io/control-plane"
+DEPLOYMENT_NAME = "cluster.x-k8s.io/deployment-name"
+
+
+class Kind(NamedTuple):
+    group: str
+    name: str
+
+    @classmethod
+    def of(cls, api_version: str, name: str) -> "Kind":
+        return cls(api_version.rpartition("/")[0], name)
+
+
+NAMESPACE = Kind("", "Namespace")
+SECRET = Kind("", "Secret")
+EVENT = Kind("", "Event")
+CLUSTER = Kind("cluster.x-k8s.io", "Cluster")
+MACHINE = Kind("cluster.x-k8s.io", "Machine")
+MACHINE_SET = Kind("cluster.x-k8s.io", "MachineSet")
+MACHINE_DEPLOYMENT = Kind("cluster.x-k8s.io", "MachineDeployment")
+ADDRESS_CLAIM = Kind("ipam.cluster.x-k8s.io", "IPAddressClaim")
+VSPHERE_CLUSTER = Kind("infrastructure.cluster.x-k8s.io", "VSphereCluster")
+VSPHERE_MACHINE = Kind("infrastructure.cluster.x-k8s.io", "VSphereMachine")
+VSPHERE_VM = Kind("infrastructure.cluster.x-k8s.io", "VSphereVM")
+DEPLOYMENT_ZONE = Kind("infrastructure.cluster.x-k8s.io", "VSphereDeploymentZone")
+FAILURE_DOMAIN = Kind("infrastructure.cluster.x-k8s.io", "VSphereFailureDomain")
+POLICY = Kind(GROUP, "PlacementPolicy")
+PLACEMENT = Kind(GROUP, "Placement")

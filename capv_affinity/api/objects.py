@@ -1,0 +1,109 @@
+"""Kubernetes objects as plain JSON, which lets one reader serve every API version and every kind of owner."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from capv_affinity.api.names import Kind
+
+Json = dict[str, Any]
+
+
+class Ref(NamedTuple):
+    kind: Kind
+    namespace: str
+    name: str
+
+    @classmethod
+    def to(cls, obj: Json) -> "Ref":
+        return cls(Kind.of(obj["apiVersion"], obj["kind"]), namespace_of(obj), name_of(obj))
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.namespace}/{self.name}" if self.namespace else f"{self.kind.name} {self.name}"
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Stands where a read failed or has not happened yet, so that it cannot be taken for absence."""
+
+    reason: str
+    pending: bool = False
+    """The first read is still under way, so there is nothing to report yet."""
+
+
+@dataclass(frozen=True)
+class Objects:
+    """What is known of a cluster, by kind and then by namespace and name."""
+
+    known: Mapping[Kind, Mapping[tuple[str, str], Json]]
+    unknown: Mapping[Kind, Unknown] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, objects: Iterable[Json]) -> "Objects":
+        known: dict[Kind, dict[tuple[str, str], Json]] = {}
+        for obj in objects:
+            kind, namespace, name = Ref.to(obj)
+            known.setdefault(kind, {})[namespace, name] = obj
+        return cls(known)
+
+    def get(self, kind: Kind, namespace: str, name: str | None) -> Json | None:
+        return self.known.get(kind, {}).get((namespace, name or ""))
+
+    def all(self, kind: Kind) -> list[Json]:
+        objects = self.known.get(kind, {})
+        return [objects[key] for key in sorted(objects)]
+
+
+def dig(value: Any, *path: str) -> Any:
+    """The value at `path`, or None."""
+    for key in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def name_of(obj: Json) -> str:
+    return dig(obj, "metadata", "name") or ""
+
+
+def namespace_of(obj: Json) -> str:
+    return dig(obj, "metadata", "namespace") or ""
+
+
+def uid_of(obj: Json | None) -> str:
+    return dig(obj, "metadata", "uid") or ""
+
+
+def labels_of(obj: Json | None) -> dict[str, str]:
+    return dig(obj, "metadata", "labels") or {}
+
+
+def annotations_of(obj: Json | None) -> dict[str, str]:
+    return dig(obj, "metadata", "annotations") or {}
+
+
+def is_deleting(obj: Json | None) -> bool:
+    return bool(dig(obj, "metadata", "deletionTimestamp"))
+
+
+def condition_of(obj: Json | None, kind: str) -> Json:
+    return next((found for found in dig(obj, "status", "conditions") or () if found.get("type") == kind), {})
+
+
+def owner_of(obj: Json, kind: Kind | None = None) -> Ref | None:
+    """The owner of that kind, or the controlling owner."""
+    for owner in dig(obj, "metadata", "ownerReferences") or ():
+        ref = Ref(Kind.of(owner["apiVersion"], owner["kind"]), namespace_of(obj), owner["name"])
+        if ref.kind == kind if kind else owner.get("controller"):
+            return ref
+    return None
+
+
+def referent(obj: Json | None, *path: str) -> Ref | None:
+    """What a reference field names. v1beta2 gives its API group, and v1beta1 its API version."""
+    reference = dig(obj, *path)
+    if obj is None or not dig(reference, "name"):
+        return None
+    group = reference.get("apiGroup") or (reference.get("apiVersion") or "").rpartition("/")[0]
+    return Ref(Kind(group, reference.get("kind", "")), namespace_of(obj), reference["name"])

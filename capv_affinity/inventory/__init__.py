@@ -1,0 +1,1 @@
+"""One vCenter at one moment, as immutable values."""

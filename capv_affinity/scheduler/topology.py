@@ -1,0 +1,75 @@
+"""Hosts, and the domains that a topology key divides them into."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from capv_affinity.scheduler.selectors import Labels
+
+HOSTNAME = "vmware.io/hostname"
+CLUSTERNAME = "vmware.io/clustername"
+
+# Resources. Any other name is a kind of device.
+CPUS = "CPUs"
+MEMORY = "memory"
+RESERVED_CPU = "unreserved CPU"
+RESERVED_MEMORY = "unreserved memory"
+
+Mask = int
+"""A set of hosts: bit i stands for `Topology.hosts[i]`."""
+
+
+def hosts_in(mask: Mask) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def mask_of(hosts: Iterable[int]) -> Mask:
+    return sum(1 << host for host in set(hosts))
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    labels: Labels
+    identities: Mapping[str, str] = field(default_factory=dict)
+    """For a label whose value need not be unique, what tells two domains of one name apart."""
+    size: Mapping[str, int] = field(default_factory=dict)
+    load: Mapping[str, int] = field(default_factory=dict)
+    """What is taken by VMs that are not part of the problem."""
+
+
+class Domains(NamedTuple):
+    """The hosts as one key divides them."""
+
+    of_host: Sequence[Mask]
+    """For each host, its whole domain. Empty for a host that lacks the key."""
+    keyed: Mask
+    """The hosts that have the key."""
+
+    def within(self, mask: Mask) -> Iterator[Mask]:
+        """The domains that have a host in `mask`."""
+        mask &= self.keyed
+        while mask:
+            domain = self.of_host[(mask & -mask).bit_length() - 1]
+            yield domain
+            mask &= ~domain
+
+
+class Topology:
+    def __init__(self, hosts: Sequence[Host]) -> None:
+        self.hosts = hosts
+        self.everywhere: Mask = (1 << len(hosts)) - 1
+        self._domains: dict[str, Domains] = {}
+
+    def domains(self, key: str) -> Domains:
+        if key not in self._domains:
+            names = [host.identities.get(key, host.labels.get(key)) for host in self.hosts]
+            masks: dict[str | None, Mask] = {}
+            for index, name in enumerate(names):
+                if name is not None:
+                    masks[name] = masks.get(name, 0) | 1 << index
+            self._domains[key] = Domains([masks.get(name, 0) for name in names], sum(masks.values()))
+        return self._domains[key]
