@@ -1,0 +1,54 @@
+"""The Events that go with a change of a Placement's status."""
+
+import hashlib
+from collections.abc import Iterator
+
+from capv_affinity.api.objects import Json, Objects, condition_of, dig, name_of, namespace_of, uid_of
+from capv_affinity.reconcile.members import Member
+from capv_affinity.reconcile.status import VIOLATED, timestamp
+from capv_affinity.translate.obstacle import Reason
+
+_WARNINGS = frozenset((*Reason, VIOLATED, "Paused", "StricterThanDeclared"))
+
+
+def events_for(member: Member, placement: Json, status: Json, objects: Objects, now: float) -> Iterator[Json]:
+    machine = member.machine
+    for condition in status["conditions"]:
+        before = condition_of(placement, condition["type"])
+        reason, message = condition["reason"], condition["message"]
+        if (before.get("reason"), before.get("message")) == (reason, message):
+            continue
+        if reason in _WARNINGS:
+            yield _event(machine.object, placement, "Warning", reason, message, now)
+            yield _event(placement, placement, "Warning", reason, message, now)
+            # A health check may replace a waiting Machine, and its Events with it. The owner stays.
+            if machine.declared.owners and (owner := objects.get(*machine.declared.owners[-1])):
+                yield _event(owner, placement, "Warning", reason, f"Machine {machine.name}: {message}", now)
+        elif reason == "Scheduled" and status["phase"] == "Assigned":
+            yield _event(machine.object, placement, "Normal", reason, message, now)
+        elif reason == "Placed" and status["host"]:
+            yield _event(machine.object, placement, "Normal", reason, f"Placed on {status['host']}", now)
+
+
+def _event(about: Json, placement: Json, severity: str, reason: str, message: str, now: float) -> Json:
+    occasion = (uid_of(about), uid_of(placement), dig(placement, "metadata", "resourceVersion"), reason, message)
+    name = f"{name_of(about)[:200].rstrip('.-')}.{hashlib.sha256(repr(occasion).encode()).hexdigest()[:16]}"
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": name, "namespace": namespace_of(about)},
+        "involvedObject": {
+            "apiVersion": about["apiVersion"],
+            "kind": about["kind"],
+            "namespace": namespace_of(about),
+            "name": name_of(about),
+            "uid": uid_of(about),
+        },
+        "type": severity,
+        "reason": reason,
+        "message": message,
+        "source": {"component": "capv-affinity"},
+        "firstTimestamp": timestamp(now),
+        "lastTimestamp": timestamp(now),
+        "count": 1,
+    }

@@ -1,0 +1,120 @@
+"""Opening and closing the two holds, in all the cases that need no decision and no vCenter."""
+
+from collections.abc import Iterator
+
+from capv_affinity.api import holds, names
+from capv_affinity.api.objects import (
+    Json,
+    Objects,
+    Ref,
+    annotations_of,
+    dig,
+    is_deleting,
+    labels_of,
+    namespace_of,
+    owner_of,
+)
+from capv_affinity.reconcile.actions import InFlight, Premise, Write, delete, move_key, patch
+from capv_affinity.reconcile.members import Member, Stage
+from capv_affinity.reconcile.world import is_paused
+from capv_affinity.translate.machines import Machine, has_opted_out
+
+
+def admit(vsphere_machine: Json, mark: str) -> Write:
+    """Let CAPV clone. The same patch tells the webhook to hold the boot, so there is no moment without a hold."""
+    changes = {names.EXPECTED_LOCATION: mark} | _without_our_pause(vsphere_machine)
+    return patch("admit the clone", vsphere_machine, {"metadata": {"annotations": changes}})
+
+
+def release(vsphere_vm: Json, premises: tuple[Premise, ...] = ()) -> Write:
+    changes = {
+        "metadata": {"labels": {names.HELD: None}},
+        "spec": {"network": {"devices": holds.devices_without_hold(vsphere_vm)}},
+    }
+    return patch("release the boot", vsphere_vm, changes, premises)
+
+
+def is_unguarded(member: Member) -> bool:
+    """Not cloned yet, and not held: it predates the webhook, or nothing governed it when it was made."""
+    vsphere_machine = member.machine.vsphere_machine
+    unpaused = vsphere_machine is not None and names.PAUSED not in annotations_of(vsphere_machine)
+    return member.stage is Stage.UNCLONED and unpaused
+
+
+def adjust(member: Member, objects: Objects, in_flight: InFlight) -> Iterator[Write]:
+    """Hold what has come to be governed, and let go of what is not governed or is past holding."""
+    machine = member.machine
+    vsphere_machine, vsphere_vm = machine.vsphere_machine, machine.vsphere_vm
+    if vsphere_machine is None or is_deleting(vsphere_machine):
+        return
+    held_vm = vsphere_vm if holds.boot_is_held(vsphere_vm) and not is_deleting(vsphere_vm) else None
+
+    if not machine.governed and not machine.declared.obstacle:
+        marked = names.EXPECTED_LOCATION in annotations_of(vsphere_machine) and vsphere_vm is None
+        if holds.clone_is_held(vsphere_machine) or (marked and member.stage is not Stage.FREE):
+            changes = {names.EXPECTED_LOCATION: None} | _without_our_pause(vsphere_machine)
+            premises = _premises(machine, objects)
+            yield patch("nothing governs it", vsphere_machine, {"metadata": {"annotations": changes}}, premises)
+        if held_vm and move_key(Ref.to(held_vm)) not in in_flight:
+            yield release(held_vm, _premises(machine, objects))
+        return
+
+    if holds.clone_is_held(vsphere_machine) and (vsphere_vm or member.stage is Stage.FREE):
+        yield _lift("the clone has already begun", vsphere_machine)
+    elif machine.governed and is_unguarded(member) and not machine.is_deleting:
+        yield patch(
+            "hold the clone", vsphere_machine, {"metadata": {"annotations": {names.PAUSED: names.PAUSED_BY_US}}}
+        )
+    if held_vm and member.vm and member.vm.powered_on:  # somebody powered it on: it is adopted, and never moved
+        yield release(held_vm)
+
+
+def withdraw(objects: Objects) -> Iterator[Write]:
+    """Lift the holds that block a deletion, and all holds in a namespace that has opted out."""
+    for vsphere_machine in objects.all(names.VSPHERE_MACHINE):
+        if holds.clone_is_held(vsphere_machine) and not _in_paused_cluster(vsphere_machine, objects):
+            if is_deleting(vsphere_machine):
+                yield _lift("it is being deleted", vsphere_machine)
+            elif has_opted_out(objects, namespace_of(vsphere_machine)):
+                yield _lift("its namespace has opted out", vsphere_machine)
+    for vsphere_vm in objects.all(names.VSPHERE_VM):
+        opted_out = holds.boot_is_held(vsphere_vm) and has_opted_out(objects, namespace_of(vsphere_vm))
+        if opted_out and not is_deleting(vsphere_vm) and not _in_paused_cluster(vsphere_vm, objects):
+            yield release(vsphere_vm)
+
+
+def tidy_claims(objects: Objects) -> Iterator[Write]:
+    """CAPV forgets a claim once its entry is gone, finalizer and all, and a stale reconcile may even make it again."""
+    for claim in objects.all(names.ADDRESS_CLAIM):
+        if not holds.is_our_pool(dig(claim, "spec", "poolRef")) or _in_paused_cluster(claim, objects):
+            continue
+        owner = owner_of(claim, names.VSPHERE_VM)
+        vsphere_vm = objects.get(*owner) if owner else None
+        if holds.boot_is_held(vsphere_vm):
+            continue
+        if is_deleting(claim):
+            if finalizers := dig(claim, "metadata", "finalizers"):
+                others = [name for name in finalizers if name != holds.CLAIM_FINALIZER]
+                if others != finalizers:
+                    yield patch("free the claim", claim, {"metadata": {"finalizers": others}})
+        elif vsphere_vm:  # an owner that we cannot see may just be new; if it is gone, the garbage collector acts
+            yield delete("its VM is no longer held", claim)
+
+
+def _lift(why: str, vsphere_machine: Json) -> Write:
+    return patch(why, vsphere_machine, {"metadata": {"annotations": _without_our_pause(vsphere_machine)}})
+
+
+def _without_our_pause(vsphere_machine: Json) -> Json:
+    return {names.PAUSED: None} if holds.clone_is_held(vsphere_machine) else {}
+
+
+def _premises(machine: Machine, objects: Objects) -> tuple[Premise, ...]:
+    namespace = machine.identity.namespace
+    policies = (policy for policy in objects.all(names.POLICY) if namespace_of(policy) == namespace)
+    owners = (Premise.of(owner, filter(None, [objects.get(*owner)])) for owner in machine.declared.owners)
+    return Premise.of(Ref(names.POLICY, namespace, ""), policies), *owners
+
+
+def _in_paused_cluster(obj: Json, objects: Objects) -> bool:
+    return is_paused(objects.get(names.CLUSTER, namespace_of(obj), labels_of(obj).get(names.CLUSTER_NAME)))

@@ -1,0 +1,105 @@
+"""A governed Machine's way from its first hold to its release: one action at a time, each from observed state."""
+
+from dataclasses import replace
+
+from capv_affinity.api import holds, names
+from capv_affinity.api.objects import Json, Ref, annotations_of, dig
+from capv_affinity.reconcile import gates
+from capv_affinity.reconcile.actions import InFlight, Move, move_key, patch
+from capv_affinity.reconcile.members import Member, Stage, clone_is_done, placement_ref, provisioning
+from capv_affinity.reconcile.progress import Progress
+from capv_affinity.reconcile.view import View
+from capv_affinity.reconcile.world import World
+from capv_affinity.translate.obstacle import Obstacle, Reason
+from capv_affinity.translate.site import Decision
+
+FRESH = 3.0
+"""Seconds for which a reading is good enough to release a VM by."""
+POLL = 1.0
+"""Seconds between readings while a Machine waits for something to finish in vCenter."""
+
+
+def advance(member: Member, view: View, world: World, in_flight: InFlight, now: float) -> Progress:
+    machine = member.machine
+    if member.stage is Stage.FREE:
+        host = view.inventory.hosts.get(member.vm.host or "") if member.vm else None
+        lost = None if host else Obstacle(Reason.VM_NOT_FOUND, "vCenter does not show the VM on any host")
+        edit = view.rulebook.awaited.get(member.vm.id) if member.vm else None
+        failed = _failure(world, edit.key, Reason.RULES_FAILED) if edit else None
+        return Progress(host, machine.location.failure_domain, obstacle=machine.declared.obstacle or lost or failed)
+
+    decision = view.schedule.decisions.get(machine.key)
+    if decision is None:
+        return Progress(obstacle=machine.obstacle or view.schedule.obstacles.get(machine.key))
+    progress = Progress(decision.host, decision.target.location.failure_domain)
+    # The decision is stored before anything acts on it.
+    stored = dig(world.objects.get(*placement_ref(machine)), "spec", "hostID")
+    if not stored == member.stored_host == decision.host.id:
+        return progress
+    if machine.vsphere_vm is None:
+        return _admit(member, decision, progress, world, in_flight)
+    if member.stage is Stage.CLONING:
+        return _await_clone(machine.vsphere_vm, progress)
+    return _place(member, decision, progress, view, world, in_flight, now)
+
+
+def _admit(member: Member, decision: Decision, progress: Progress, world: World, in_flight: InFlight) -> Progress:
+    machine, location = member.machine, decision.target.location
+    assert machine.vsphere_machine is not None, "or the Machine would have an obstacle"
+    annotations = annotations_of(machine.vsphere_machine)
+    if gates.is_unguarded(member) or Ref.to(machine.object) in in_flight:
+        return progress
+    if location.failure_domain != machine.location.failure_domain:
+        action = patch("set the failure domain", machine.object, {"spec": {"failureDomain": location.failure_domain}})
+    elif holds.clone_is_held(machine.vsphere_machine):
+        action = gates.admit(machine.vsphere_machine, location.mark)
+    elif member.stage is Stage.CLONING and annotations[names.EXPECTED_LOCATION] != location.mark:
+        action = gates.admit(machine.vsphere_machine, location.mark)  # its failure domain has been edited since
+    else:
+        return progress
+    return replace(progress, action=action, obstacle=_failure(world, action.key, Reason.WRITE_FAILED))
+
+
+def _await_clone(vsphere_vm: Json, progress: Progress) -> Progress:
+    if clone_is_done(vsphere_vm):
+        return replace(progress, reread_after=POLL)
+    condition = provisioning(vsphere_vm)
+    if "Fail" in condition.get("reason", "") or condition.get("reason") == "NotProvisioned":
+        # For a failed task, only the deprecated conditions have vCenter's words.
+        legacy = provisioning({"status": dig(vsphere_vm, "status", "deprecated", "v1beta1")})
+        cause = condition.get("message") or legacy.get("message") or condition["reason"]
+        return replace(progress, obstacle=Obstacle(Reason.CLONE_FAILED, f"CAPV could not clone the VM: {cause}"))
+    return progress
+
+
+def _place(
+    member: Member, decision: Decision, progress: Progress, view: View, world: World, in_flight: InFlight, now: float
+) -> Progress:
+    vm, vsphere_vm = member.vm, member.machine.vsphere_vm
+    assert vm is not None
+    assert vsphere_vm is not None
+    ref = Ref.to(vsphere_vm)
+    if vm.host != decision.host.id:
+        progress = replace(progress, obstacle=_failure(world, move_key(ref), Reason.MOVE_FAILED))
+    if move_key(ref) in in_flight:
+        return progress
+    if vm.busy or vm.host is None:  # the move of a controller that has died may still be running
+        return replace(progress, reread_after=POLL)
+    if vm.host != decision.host.id:
+        if vm.id in view.rulebook.being_edited:
+            return progress
+        return replace(progress, action=Move(view.session, ref, vm.id, vm.host, decision.host.id, decision.target.pool))
+
+    if edit := view.rulebook.awaited.get(vm.id):
+        return replace(progress, obstacle=_failure(world, edit.key, Reason.RULES_FAILED))
+    if peer := view.unlocated_peer(member.machine):
+        message = f"vCenter does not show the VM of its peer {peer.name}, which may be on any host"
+        return replace(progress, obstacle=Obstacle(Reason.PEER_NOT_LOCATED, message))
+    if now - view.reading.ended > FRESH:
+        return replace(progress, reread_after=FRESH)
+    return replace(progress, action=gates.release(vsphere_vm), obstacle=_failure(world, ref, Reason.WRITE_FAILED))
+
+
+def _failure(world: World, key: object, reason: Reason) -> Obstacle | None:
+    failure = world.failures.get(key)
+    return Obstacle(reason, failure.message) if failure else None

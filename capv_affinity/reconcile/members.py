@@ -1,0 +1,103 @@
+"""How far along its way each Machine is. That follows from what is observed, and never from our own status."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from capv_affinity.api import holds, names
+from capv_affinity.api.objects import Json, Ref, Unknown, annotations_of, condition_of, dig, referent
+from capv_affinity.inventory.model import Inventory, Vm
+from capv_affinity.reconcile.actions import InFlight, Write
+from capv_affinity.reconcile.world import Access, Reading, Session, World, is_paused
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.obstacle import Obstacle, Reason
+from capv_affinity.translate.site import find_vm
+
+
+class Stage(Enum):
+    UNCLONED = auto()
+    """CAPV has not been let at it."""
+    CLONING = auto()
+    """CAPV may clone, and the boot will be held."""
+    HELD = auto()
+    """The VM exists, off, and CAPV waits for us."""
+    FREE = auto()
+    """Released, or never held. Its actual host is the truth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A Machine as one session's inventory shows it."""
+
+    machine: Machine
+    placement: Json | None
+    vm: Vm | None
+    stage: Stage
+    stored_host: str | None
+    """The decision that is stored, or on its way to being stored."""
+
+    @property
+    def paused(self) -> bool:
+        return is_paused(self.machine.cluster)
+
+    @property
+    def host(self) -> str | None:
+        """Where a free VM is. One that vCenter does not show keeps its place, since it may only be hidden from us."""
+        if self.vm and self.vm.host:
+            return self.vm.host
+        return self.stored_host if self.vm or not self.machine.is_deleting else None
+
+
+def placement_ref(machine: Machine) -> Ref:
+    return Ref(names.PLACEMENT, machine.identity.namespace, machine.name)
+
+
+def observe(machine: Machine, world: World, in_flight: InFlight, inventory: Inventory | None) -> Member:
+    placement = world.objects.get(*placement_ref(machine))
+    vm = find_vm(inventory, machine) if inventory else None
+    writing = in_flight.get(placement_ref(machine))
+    spec = (writing.body if isinstance(writing, Write) and "spec" in writing.body else placement or {}).get("spec")
+    stored_host = dig(spec, "hostID") if dig(spec, "server") == machine.location.server else None
+    return Member(machine, placement, vm, _stage(machine, vm, in_flight), stored_host)
+
+
+def _stage(machine: Machine, vm: Vm | None, in_flight: InFlight) -> Stage:
+    if vsphere_vm := machine.vsphere_vm:
+        # The only write that we make to a VSphereVM is its release.
+        if not holds.boot_is_held(vsphere_vm) or Ref.to(vsphere_vm) in in_flight or (vm and vm.powered_on):
+            return Stage.FREE
+        return Stage.HELD if vm and clone_is_done(vsphere_vm) else Stage.CLONING
+    if dig(machine.vsphere_machine, "spec", "providerID") or dig(machine.object, "spec", "providerID"):
+        return Stage.FREE
+    annotations = annotations_of(machine.vsphere_machine)
+    admitted = names.EXPECTED_LOCATION in annotations and not holds.clone_is_held(machine.vsphere_machine)
+    return Stage.CLONING if admitted else Stage.UNCLONED
+
+
+def provisioning(vsphere_vm: Json | None) -> Json:
+    return condition_of(vsphere_vm, "VirtualMachineProvisioned") or condition_of(vsphere_vm, "VMProvisioned")
+
+
+def clone_is_done(vsphere_vm: Json | None) -> bool:
+    """CAPV still upgrades the hardware and adds devices after the clone task, and a move would collide with that."""
+    return provisioning(vsphere_vm).get("reason") == "WaitingForIPAddress"
+
+
+def access_of(machine: Machine) -> Access | Obstacle:
+    if machine.cluster is None:
+        return Obstacle.missing(Ref(names.CLUSTER, machine.identity.namespace, machine.identity.cluster))
+    if machine.vsphere_cluster is None:
+        return Obstacle.missing(referent(machine.cluster, "spec", "infrastructureRef") or "the VSphereCluster")
+    access = Access.of(machine.vsphere_cluster, machine.location.server, machine.location.thumbprint)
+    return Obstacle.unknown(Reason.VCENTER_UNAVAILABLE, access) if isinstance(access, Unknown) else access
+
+
+def session_of(access: Access | Obstacle, world: World) -> Session | Obstacle:
+    """The session whose reading speaks for a Machine, or why there is none."""
+    if isinstance(access, Obstacle):
+        return access
+    unread = Unknown(f"vCenter {access.server} has not been read yet", pending=True)
+    session = world.sessions.get(access, unread)
+    if isinstance(session, Unknown):
+        return Obstacle.unknown(Reason.VCENTER_UNAVAILABLE, session)
+    reading = world.readings.get(session, unread)
+    return session if isinstance(reading, Reading) else Obstacle.unknown(Reason.VCENTER_UNAVAILABLE, reading)

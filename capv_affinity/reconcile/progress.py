@@ -1,0 +1,19 @@
+"""What comes next for one Machine, and what to say about it."""
+
+from dataclasses import dataclass
+
+from capv_affinity.inventory.model import Host
+from capv_affinity.reconcile.actions import Action
+from capv_affinity.translate.obstacle import Obstacle
+
+
+@dataclass(frozen=True)
+class Progress:
+    host: Host | None = None
+    """Chosen for a VM that is still held, or where a free one is."""
+    failure_domain: str = ""
+    action: Action | None = None
+    obstacle: Obstacle | None = None
+    """What is wrong, as opposed to what merely takes a moment."""
+    reread_after: float | None = None
+    """The age at which the reading has to be replaced, when the Machine waits for vCenter."""

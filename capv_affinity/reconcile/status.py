@@ -1,0 +1,82 @@
+"""What a Placement's status says."""
+
+from datetime import UTC, datetime
+
+from capv_affinity.api import holds
+from capv_affinity.api.objects import Json, condition_of
+from capv_affinity.api.placement import Condition, PlacementStatus
+from capv_affinity.inventory.model import RuleType
+from capv_affinity.reconcile.members import Member, Stage
+from capv_affinity.reconcile.progress import Progress
+from capv_affinity.reconcile.view import View
+from capv_affinity.translate.obstacle import Reason
+
+MAX_MESSAGE = 1000
+VIOLATED = "Violated"
+
+Verdict = tuple[str, str, str]
+"""A condition's status, reason and message."""
+
+
+def timestamp(now: float) -> str:
+    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def status_of(member: Member, progress: Progress, view: View | None, now: float) -> Json:
+    """Every field is present, with None for those that a merge patch has to remove."""
+    free = member.stage is Stage.FREE
+    verdicts = _of_free(member, progress, view) if free else _of_held(member, progress)
+    conditions = []
+    for kind, (status, reason, message) in zip(("Scheduled", "Placed", "Compliant"), verdicts, strict=True):
+        before = condition_of(member.placement, kind)
+        since = before["lastTransitionTime"] if before.get("status") == status else timestamp(now)
+        fields = {"type": kind, "status": status, "reason": reason, "message": message[:MAX_MESSAGE]}
+        conditions.append(Condition.model_validate(fields | {"lastTransitionTime": since}))
+
+    host = progress.host
+    rules = view.rulebook.covering.get(member.vm.id, []) if view and member.vm and free else []
+    trouble = progress.obstacle.message[:MAX_MESSAGE] if progress.obstacle else None
+    report = PlacementStatus.model_construct(
+        phase="Placed" if free else "Assigned" if host else "Pending",
+        host=host.name if host else None,
+        compute_cluster=view.inventory.compute_cluster_of(host.id).name if view and host else None,
+        enforcement=("DRSRule" if rules else "HostSelection") if host and free else None,
+        rules=tuple(sorted(rule.name for rule in rules)),
+        message=next((c.message for c in conditions if c.status == "False"), trouble),
+        conditions=tuple(conditions),
+    )
+    return {key: value or None for key, value in report.model_dump(mode="json", by_alias=True).items()}
+
+
+def _of_held(member: Member, progress: Progress) -> tuple[Verdict, Verdict, Verdict]:
+    obstacle, host = progress.obstacle, progress.host
+    unjudged = "Unknown", "NotPlaced", "The VM has not been released"
+    if host is None:
+        assert obstacle is not None, "nothing waits silently"
+        return ("False", obstacle.reason, obstacle.message), ("False", "NotScheduled", "No host is chosen"), unjudged
+    if obstacle:
+        placed = "False", obstacle.reason.value, obstacle.message
+    elif member.stage is Stage.HELD:
+        placed = "False", "Placing", "Putting the VM on its host, and under its rules"
+    elif holds.paused_by_another(member.machine.vsphere_machine):
+        placed = "False", "Paused", "The VSphereMachine is paused, and not by capv-affinity"
+    else:
+        placed = "False", "WaitingForClone", "Waiting for CAPV to clone the VM"
+    return ("True", "Scheduled", f"Assigned to {host.name}"), placed, unjudged
+
+
+def _of_free(member: Member, progress: Progress, view: View | None) -> tuple[Verdict, Verdict, Verdict]:
+    scheduled = "True", "Scheduled", "The VM has a host"
+    placed = "True", "Placed", "The VM is free to run"
+    obstacle = progress.obstacle
+    if view and progress.host and (violations := view.schedule.violations.get(member.machine.key)):
+        return scheduled, placed, ("False", VIOLATED, f"{progress.host.name} {' and '.join(violations)}")
+    if obstacle and obstacle.reason is not Reason.RULES_FAILED:
+        return scheduled, placed, ("Unknown", obstacle.reason, obstacle.message)
+    if obstacle:
+        return scheduled, placed, ("True", obstacle.reason, obstacle.message)
+    rules = view.rulebook.covering.get(member.vm.id, []) if view and member.vm else []
+    if any(rule.type is RuleType.VM_HOST for rule in rules):
+        message = "Too many VM-VM rules would be needed, so the hosts are split between the VM and its peers"
+        return scheduled, placed, ("True", "StricterThanDeclared", message)
+    return scheduled, placed, ("True", "Compliant", "The VM's host satisfies its required terms")

@@ -1,0 +1,77 @@
+"""Everything that a step may know."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Json, Objects, Ref, Unknown, annotations_of, dig, namespace_of
+from capv_affinity.inventory.model import Inventory
+
+KINDS = (
+    names.NAMESPACE,
+    names.CLUSTER,
+    names.MACHINE,
+    names.MACHINE_SET,
+    names.MACHINE_DEPLOYMENT,
+    names.VSPHERE_CLUSTER,
+    names.VSPHERE_MACHINE,
+    names.VSPHERE_VM,
+    names.DEPLOYMENT_ZONE,
+    names.FAILURE_DOMAIN,
+    names.ADDRESS_CLAIM,
+    names.POLICY,
+    names.PLACEMENT,
+)
+"""Nothing is decided until all of these are known. Other owners of Machines are asked for as they turn up."""
+
+
+class Access(NamedTuple):
+    """How CAPV reaches a vCenter for some Machines."""
+
+    server: str
+    thumbprint: str
+    secret: Ref
+
+    @classmethod
+    def of(cls, vsphere_cluster: Json, server: str = "", thumbprint: str = "") -> "Access | Unknown":
+        spec = vsphere_cluster.get("spec") or {}
+        if dig(spec, "identityRef", "kind") != names.SECRET.name:
+            return Unknown(f"{Ref.to(vsphere_cluster)} has no spec.identityRef of kind Secret to take credentials from")
+        secret = Ref(names.SECRET, namespace_of(vsphere_cluster), spec["identityRef"]["name"])
+        return cls(server or spec.get("server") or "", thumbprint or spec.get("thumbprint") or "", secret)
+
+
+class Session(NamedTuple):
+    """One login at one vCenter. Accesses with equal credentials share it."""
+
+    server: str
+    serial: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    inventory: Inventory
+    began: float
+    ended: float
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    retry_at: float
+    count: int
+
+
+@dataclass(frozen=True)
+class World:
+    objects: Objects
+    sessions: Mapping[Access, Session | Unknown] = field(default_factory=dict)
+    readings: Mapping[Session, Reading | Unknown] = field(default_factory=dict)
+    """A session outlives its last Cluster for a while, so that its rules can be removed."""
+    failures: Mapping[Hashable, Failure] = field(default_factory=dict)
+    """By action key."""
+
+
+def is_paused(cluster: Json | None) -> bool:
+    return bool(dig(cluster, "spec", "paused")) or names.PAUSED in annotations_of(cluster)

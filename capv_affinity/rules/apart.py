@@ -1,0 +1,104 @@
+"""Required anti-affinity on the host key, as rules. The pairs that the rules imply equal the pairs to part."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import combinations, islice
+
+from capv_affinity.inventory.model import Rule, RuleType
+from capv_affinity.rules import naming
+from capv_affinity.rules.cover import Pairs, cliques, members
+from capv_affinity.rules.model import Resident, Wanted
+from capv_affinity.rules.split import split_hosts
+from capv_affinity.scheduler.model import Term, TermIndex
+from capv_affinity.scheduler.topology import HOSTNAME
+
+MAX_RULES_PER_TERM = 32
+
+
+def keep_apart(
+    residents: Sequence[Resident], hosts: Collection[str], ours: Collection[Rule], frozen: Collection[Rule]
+) -> Iterator[Wanted]:
+    """`ours` are the rules that we have there now. The `frozen` among them stay as they are, so they need no twin."""
+    bit = {resident.vm: 1 << index for index, resident in enumerate(residents)}
+
+    def parted_by(rules: Iterable[Rule]) -> list[int]:
+        live = (rule for rule in rules if rule.type is RuleType.ANTI_AFFINITY and rule.enabled and rule.mandatory)
+        return [sum(bit.get(vm, 0) for vm in rule.vms) for rule in live]
+
+    terms = _sides_of_terms(residents)
+    to_part = _pairs_to_part(residents, terms.values(), parted_by(ours))
+    uncovered = to_part.copy()
+    for clique in parted_by(frozen):
+        uncovered.discard(clique, clique)
+
+    for term, (owners, matches) in terms.items():
+        endpoint = residents[next(members(owners))].endpoint
+        trial = cliques(owners, matches, to_part, uncovered.copy())
+        if next(islice(trial, MAX_RULES_PER_TERM, None), None):
+            yield from _split(term, endpoint, residents, (owners, matches), hosts, ours, uncovered)
+        stem = naming.stem(term.peers, endpoint, "apart")
+        for clique in cliques(owners, matches, to_part, uncovered):
+            yield Wanted(stem, Rule("", RuleType.ANTI_AFFINITY, frozenset(residents[i].vm for i in members(clique))))
+
+
+def _sides_of_terms(residents: Sequence[Resident]) -> dict[Term, tuple[int, int]]:
+    """For each term, who has it and whom it matches."""
+    owners: dict[Term, int] = defaultdict(int)
+    matches: dict[Term, int] = defaultdict(int)
+    for index, resident in enumerate(residents):
+        for term in resident.constraints.apart:
+            if term.key == HOSTNAME:
+                owners[term] |= 1 << index
+    terms = TermIndex(owners)
+    for index, resident in enumerate(residents):
+        for term in terms.about(resident.identity):
+            matches[term] |= 1 << index
+    return {term: (owners[term], matches[term]) for term in sorted(owners)}
+
+
+def _pairs_to_part(residents: Sequence[Resident], terms: Iterable[tuple[int, int]], parted: list[int]) -> Pairs:
+    """VMs that share a host are not parted, or the rule would be born broken. If DRS is already asked to part them,
+    and they run, it stays asked."""
+    pairs = Pairs(len(residents))
+    for owners, matches in terms:
+        pairs.add(owners, matches)
+    running = sum(resident.running << index for index, resident in enumerate(residents))
+    together = Pairs(len(residents))
+    for on_host in _by_host(residents).values():
+        together.add(on_host, on_host)
+    for clique in parted:
+        together.discard(clique & running, clique & running)
+    pairs.partners = [wanted & ~shared for wanted, shared in zip(pairs.partners, together.partners, strict=True)]
+    return pairs
+
+
+def _split(
+    term: Term,
+    endpoint: str,
+    residents: Sequence[Resident],
+    roles: tuple[int, int],
+    hosts: Collection[str],
+    ours: Collection[Rule],
+    uncovered: Pairs,
+) -> Iterator[Wanted]:
+    owners, matches = roles
+    sides = {"owners": owners & ~matches, "matches": matches & ~owners, "both": owners & matches}
+    for on_host in _by_host(residents).values():
+        if sum(bool(side & on_host) for side in sides.values()) > 1:  # already in breach; left to the cliques
+            sides = {role: side & ~on_host for role, side in sides.items()}
+    by_stem = {naming.stem(term.peers, endpoint, "split", role): side for role, side in sides.items() if side}
+    if len(by_stem) < 2:
+        return
+    groups = {stem: [residents[index] for index in members(side)] for stem, side in by_stem.items()}
+    shares = split_hosts(groups, hosts, {naming.stem_of(rule.name): rule.hosts for rule in ours})
+    for stem, group in groups.items():
+        yield Wanted(stem, Rule("", RuleType.VM_HOST, frozenset(resident.vm for resident in group), shares[stem]))
+    for left, right in combinations(by_stem.values(), 2):
+        uncovered.discard(left, right)
+
+
+def _by_host(residents: Sequence[Resident]) -> dict[str, int]:
+    on_host: dict[str, int] = defaultdict(int)
+    for index, resident in enumerate(residents):
+        on_host[resident.host] |= 1 << index
+    return on_host

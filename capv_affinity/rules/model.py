@@ -1,0 +1,43 @@
+"""What rules are made from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from capv_affinity.inventory.model import Rule
+from capv_affinity.scheduler.model import Constraints, Identity
+
+
+@dataclass(frozen=True, eq=False)
+class Resident:
+    """A Machine's VM that is on the host where it belongs."""
+
+    vm: str
+    host: str
+    running: bool
+    name: str
+    """The Machine's, which orders residents: unlike the VM's id, it is known before the VM exists."""
+    identity: Identity
+    constraints: Constraints
+    endpoint: str
+    """Of the Cluster's control plane. It tells apart two Clusters of one name in different management clusters."""
+
+
+class Wanted(NamedTuple):
+    stem: str
+    """The rule's name without its ordinal."""
+    rule: Rule
+
+
+class Change(NamedTuple):
+    """An addition has no `old`, and a removal no `new`. An edit keeps the name."""
+
+    old: Rule | None
+    new: Rule | None
+
+    @property
+    def name(self) -> str:
+        return next(rule.name for rule in (self.old, self.new) if rule)
+
+    @property
+    def vms(self) -> frozenset[str]:
+        return frozenset().union(*(rule.vms for rule in (self.old, self.new) if rule))

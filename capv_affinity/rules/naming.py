@@ -1,0 +1,28 @@
+"""Rule names, such as capv-affinity-prod-workers-1a2b3c4d-0.
+
+A name depends on no member and no Kubernetes UID, so it outlives an upgrade, a restore and a move.
+"""
+
+import hashlib
+import json
+import re
+
+from capv_affinity.inventory.model import RULE_PREFIX
+from capv_affinity.scheduler.model import Peers
+
+MAX_LENGTH = 80
+_HASH_LENGTH = 8
+_SUFFIX_ROOM = len("-9999-hosts")  # the ordinal, and what the groups of a VM-host rule add
+
+
+def stem(peers: Peers, endpoint: str, *purpose: object) -> str:
+    identity = json.dumps([*peers, endpoint if peers.cluster else "", *purpose])
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:_HASH_LENGTH]
+    cluster, pool = peers.cluster or peers.namespace, peers.pool.partition("/")[2]
+    words = pool if pool.startswith(f"{cluster}-") else f"{cluster}-{pool}"
+    room = MAX_LENGTH - len(RULE_PREFIX) - len(digest) - 1 - _SUFFIX_ROOM
+    return f"{RULE_PREFIX}{re.sub('[^a-z0-9.]+', '-', words.lower())[:room].strip('-')}-{digest}"
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition("-")[0]

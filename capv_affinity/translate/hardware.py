@@ -1,0 +1,48 @@
+"""What a VM asks of its host, with CAPV's defaults."""
+
+from collections import Counter
+from math import ceil
+from typing import NamedTuple
+
+from capv_affinity.api.objects import Json, dig
+from capv_affinity.api.quantities import MEBI, parse_quantity
+from capv_affinity.scheduler.topology import CPUS, MEMORY, RESERVED_CPU, RESERVED_MEMORY
+
+
+class Hardware(NamedTuple):
+    cpus: int = 2
+    memory_mib: int = 2048
+    reserved_mhz: int = 0
+    reserved_mib: int = 0
+    pci_devices: tuple[tuple[int, int], ...] = ()
+    vgpu_profiles: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, spec: Json) -> "Hardware":
+        devices = spec.get("pciDevices") or ()
+        memory = int(spec.get("memoryMiB") or 0) or 2048
+        requests = dig(spec, "resources", "requests") or {}
+        return cls(
+            cpus=max(2, int(spec.get("numCPUs") or 0)),
+            memory_mib=memory,
+            reserved_mhz=ceil(parse_quantity(requests.get("cpu") or 0) / 1_000_000),
+            # Passthrough needs all of the guest's memory to be reserved.
+            reserved_mib=memory if devices else ceil(parse_quantity(requests.get("memory") or 0) / MEBI),
+            pci_devices=tuple(
+                (int(device.get("vendorId") or 0), int(device.get("deviceId") or 0))
+                for device in devices
+                if not device.get("vGPUProfile")
+            ),
+            vgpu_profiles=tuple(device["vGPUProfile"] for device in devices if device.get("vGPUProfile")),
+        )
+
+    def resources(self) -> dict[str, int]:
+        amounts = {
+            CPUS: self.cpus,
+            MEMORY: self.memory_mib,
+            RESERVED_CPU: self.reserved_mhz,
+            RESERVED_MEMORY: self.reserved_mib,
+        }
+        # vSphere reports these 16-bit ids as signed numbers, and users write them unsigned.
+        amounts |= Counter(f"a free PCI device {v & 0xFFFF:04x}:{d & 0xFFFF:04x}" for v, d in self.pci_devices)
+        return {resource: amount for resource, amount in amounts.items() if amount > 0}

@@ -1,0 +1,39 @@
+"""Why a Machine cannot go on."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from capv_affinity.api.objects import Ref, Unknown
+
+
+class Reason(StrEnum):
+    """These appear on conditions and Events, so users may depend on them."""
+
+    INVALID_DECLARATION = "InvalidDeclaration"
+    OBJECT_MISSING = "ObjectMissing"
+    KUBERNETES_UNREADABLE = "KubernetesUnreadable"
+    VCENTER_UNAVAILABLE = "VCenterUnavailable"
+    INVALID_LOCATION = "InvalidLocation"
+    UNSCHEDULABLE = "Unschedulable"
+    PEER_NOT_LOCATED = "PeerNotLocated"
+    VM_NOT_FOUND = "VMNotFound"
+    CLONE_FAILED = "CloneFailed"
+    MOVE_FAILED = "MoveFailed"
+    RULES_FAILED = "RulesFailed"
+    WRITE_FAILED = "WriteFailed"
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: Reason
+    message: str
+    passing: bool = False
+    """It clears, or turns into another, within a timeout. Reporting it would be noise at every start."""
+
+    @classmethod
+    def missing(cls, what: Ref | str) -> "Obstacle":
+        return cls(Reason.OBJECT_MISSING, f"{what} does not exist")
+
+    @classmethod
+    def unknown(cls, reason: Reason, source: Unknown) -> "Obstacle":
+        return cls(reason, source.reason, passing=source.pending)
