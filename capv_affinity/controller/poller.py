@@ -1,0 +1,76 @@
+"""Everything that runs against one vCenter session: its readings, and the threads that write to it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import structlog
+
+from capv_affinity.api.objects import Unknown
+from capv_affinity.controller.clock import now
+from capv_affinity.reconcile.world import Reading
+from capv_affinity.vsphere.connection import Endpoint
+from capv_affinity.vsphere.errors import LoginError, VCenterError
+from capv_affinity.vsphere.reader import read_inventory
+from capv_affinity.vsphere.session import Session
+
+log = structlog.get_logger()
+
+CONCURRENT_MOVES = 8
+AFTER_REFUSED_LOGIN = 600.0
+"""vCenter locks an account after five failures in three minutes, and CAPV is probably using them up as well."""
+_SHORTEST_REST = 0.1
+_LONGEST_RETRY = 15.0
+
+
+class Poller:
+    def __init__(self, endpoint: Endpoint, period: float, on_reading: Callable[[], None]) -> None:
+        self.session = Session(endpoint)
+        self.reading: Reading | Unknown = Unknown(f"vCenter {endpoint.server} has not been read yet", pending=True)
+        # Two pools, so that no rule waits behind a long move.
+        self.movers = ThreadPoolExecutor(CONCURRENT_MOVES, "move")
+        self.rule_writers = ThreadPoolExecutor(4, "rules")
+        self._period, self._on_reading = period, on_reading
+        self._asked = threading.Event()
+        self._log = log.bind(server=endpoint.server, user=endpoint.username)
+        threading.Thread(target=self._run, name=f"poll-{endpoint.server}", daemon=True).start()
+
+    def read_soon(self) -> None:
+        """A reading will begin after this call."""
+        self._asked.set()
+
+    def close(self) -> None:
+        self.movers.shutdown(wait=False, cancel_futures=True)
+        self.rule_writers.shutdown(wait=False, cancel_futures=True)
+        self.session.close()
+        self._asked.set()
+
+    def _run(self) -> None:
+        closing, retry = self.session.closing, 0.5
+        while not closing.is_set():
+            self._asked.clear()
+            began = now()
+            try:
+                self._publish(Reading(read_inventory(self.session), began, now()))
+            except Exception as error:  # a thread that died would leave a stale reading that looks current
+                if not isinstance(error, VCenterError):
+                    self._log.exception("unexpected failure to read vCenter")
+                self._publish(Unknown(f"vCenter {self.session.endpoint.server}: {error}"))
+                retry = min(retry * 2, _LONGEST_RETRY)
+                closing.wait(AFTER_REFUSED_LOGIN if isinstance(error, LoginError) else retry)
+                self.session.forgive()
+            else:
+                retry = 0.5
+                # However often we are asked, vCenter gets as much rest as work.
+                closing.wait(max(_SHORTEST_REST, now() - began))
+                self._asked.wait(self._period)
+
+    def _publish(self, reading: Reading | Unknown) -> None:
+        if self.session.closing.is_set():
+            return
+        if isinstance(reading, Unknown) and reading != self.reading:
+            self._log.warning("cannot read vCenter", error=reading.reason)
+        elif isinstance(reading, Reading) and isinstance(self.reading, Unknown):
+            self._log.info("read vCenter", hosts=len(reading.inventory.hosts), vms=len(reading.inventory.vms))
+        self.reading = reading
+        self._on_reading()

@@ -1,0 +1,110 @@
+"""Keeps one poller for each distinct login that the step asks for."""
+
+import threading
+from collections.abc import Callable, Set
+from itertools import count
+
+import structlog
+
+from capv_affinity.api.objects import Unknown
+from capv_affinity.controller.clock import now
+from capv_affinity.controller.credentials import endpoint_for
+from capv_affinity.controller.poller import Poller
+from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.reconcile.world import Access, Reading, Session
+from capv_affinity.vsphere.connection import Endpoint
+
+log = structlog.get_logger()
+
+SECRET_PERIOD = 60.0
+FAILING_SECRET_PERIOD = 3.0
+LINGER = 120.0
+"""A Cluster's Secret is deleted with it, a moment after its last VM. The session stays to remove the rules."""
+
+
+class VCenters:
+    """One thread reads Secrets and changes the maps, by replacing them; any thread may look."""
+
+    def __init__(self, client: Client, period: float, insecure: bool, on_change: Callable[[], None]) -> None:
+        self._client, self._period, self._insecure, self._on_change = client, period, insecure, on_change
+        self.sessions: dict[Access, Session | Unknown] = {}
+        self.pollers: dict[Session, Poller] = {}
+        self._wanted: Set[Access] = frozenset()
+        self._checked: dict[Access, float] = {}
+        self._last_used: dict[Session, float] = {}
+        self._serials = count()
+        self._asked = threading.Event()
+        self._closed = False
+        threading.Thread(target=self._run, name="credentials", daemon=True).start()
+
+    def want(self, accesses: Set[Access]) -> None:
+        if accesses != self._wanted:
+            self._wanted = accesses
+            self._asked.set()
+
+    def readings(self) -> dict[Session, Reading | Unknown]:
+        return {session: poller.reading for session, poller in self.pollers.items()}
+
+    def read_soon(self, server: str) -> None:
+        for session, poller in self.pollers.items():
+            if session.server == server:
+                poller.read_soon()
+
+    def close(self) -> None:
+        self._closed = True
+        self._asked.set()
+        closers = [threading.Thread(target=poller.close, daemon=True) for poller in self.pollers.values()]
+        for closer in closers:
+            closer.start()
+        deadline = now() + 5
+        for closer in closers:
+            closer.join(max(0, deadline - now()))
+
+    def _run(self) -> None:
+        while not self._closed:
+            self._asked.clear()
+            wanted = self._wanted
+            sessions = {access: self._session_for(access) for access in wanted}
+            self._checked = {access: self._checked[access] for access in wanted}
+            replaced = {self.sessions.get(access) for access in wanted if isinstance(sessions[access], Session)}
+            changed, self.sessions = sessions != self.sessions, sessions
+            self._retire(superseded=replaced)
+            if changed:
+                self._on_change()
+            self._asked.wait(1.0)
+
+    def _session_for(self, access: Access) -> Session | Unknown:
+        current = self.sessions.get(access)
+        healthy = isinstance(current, Session) and isinstance(self.pollers[current].reading, Reading)
+        if current and now() < self._checked[access] + (SECRET_PERIOD if healthy else FAILING_SECRET_PERIOD):
+            return current
+        self._checked[access] = now()
+        try:
+            endpoint = endpoint_for(self._client, access, insecure=self._insecure)
+        except KubeError as error:
+            return current if isinstance(current, Session) else Unknown(f"cannot read {access.secret}: {error}")
+        if isinstance(endpoint, Unknown):
+            return endpoint
+        session = self._session_at(endpoint)
+        if session != current:  # a new Cluster may name things that the last reading predates
+            self.pollers[session].read_soon()
+        return session
+
+    def _session_at(self, endpoint: Endpoint) -> Session:
+        for session, poller in self.pollers.items():
+            if poller.session.endpoint == endpoint:
+                return session
+        session = Session(endpoint.server, next(self._serials))
+        self.pollers = self.pollers | {session: Poller(endpoint, self._period, self._on_change)}
+        return session
+
+    def _retire(self, superseded: Set[object]) -> None:
+        in_use = set(self.sessions.values())
+        for session, poller in self.pollers.items():
+            if session in in_use:
+                self._last_used[session] = now()
+            elif session in superseded or now() > self._last_used[session] + LINGER:  # an old password locks accounts
+                log.info("closing a vCenter session", server=session.server)
+                self.pollers = {other: kept for other, kept in self.pollers.items() if other != session}
+                del self._last_used[session]
+                threading.Thread(target=poller.close, daemon=True).start()

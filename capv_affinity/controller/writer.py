@@ -1,0 +1,78 @@
+"""Carries out writes to Kubernetes, and leaves the cache knowing what came of them."""
+
+import threading
+from http import HTTPStatus
+
+import structlog
+
+from capv_affinity.api.objects import Json, uid_of
+from capv_affinity.kube.cache import Cache
+from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.reconcile.actions import Premise, Verb, Write
+
+log = structlog.get_logger()
+
+_OVERTAKEN = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+
+
+class Writer:
+    def __init__(self, client: Client, cache: Cache, stop: threading.Event) -> None:
+        self._client, self._cache, self._stop = client, cache, stop
+
+    def write(self, write: Write) -> bool:
+        """False if the world had moved on, so that the step has to look again."""
+        if not all(map(self._holds, write.premises)):
+            self._stop.wait(0.1)  # for the watch that lags
+            return False
+        for event in write.events:
+            self._post(event)
+        try:
+            self._send(write)
+        except KubeError as error:
+            self._read_again(write)
+            if error.status in _OVERTAKEN:
+                return False
+            raise
+        return True
+
+    def _send(self, write: Write) -> None:
+        store = self._cache.stores[write.ref.kind]
+        match write.verb:
+            case Verb.CREATE:
+                store.on_answer(self._client.create(write.body))
+            case Verb.PATCH:
+                store.on_answer(self._client.patch(write.ref, write.body))
+            case Verb.PATCH_STATUS:
+                store.on_answer(self._client.patch(write.ref, write.body, "status"))
+            case Verb.DELETE:
+                self._client.delete(write.ref, write.body["metadata"])
+                self._read_again(write)
+
+    def _read_again(self, write: Write) -> None:
+        """A write without an answer may have happened. It stays in flight until we know."""
+        store = self._cache.stores[write.ref.kind]
+        while not self._stop.is_set():
+            try:
+                current = self._client.get(write.ref)
+            except KubeError:
+                self._stop.wait(1.0)
+                continue
+            if current:
+                store.on_answer(current)
+            else:
+                store.on_gone((write.ref.namespace, write.ref.name), uid_of(write.body))
+            return
+
+    def _holds(self, premise: Premise) -> bool:
+        scope = premise.scope
+        live = filter(None, [self._client.get(scope)]) if scope.name else self._client.list(*scope[:2])[0]
+        return Premise.of(scope, live) == premise
+
+    def _post(self, event: Json) -> None:
+        try:
+            self._client.create(event)
+        except KubeError as error:
+            if error.status is None:
+                raise
+            if error.status != HTTPStatus.CONFLICT:  # a quota on Events must not keep the reason off the Placement
+                log.warning("cannot post an Event", reason=event["reason"], error=str(error))

@@ -1,0 +1,1 @@
+"""The only home of the `kubernetes` package, which supplies configuration, credentials and transport."""

@@ -1,0 +1,175 @@
+"""Requests to the apiserver, in plain JSON and always with a timeout."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+
+import urllib3
+from kubernetes import client, config
+
+from capv_affinity.api.names import Kind
+from capv_affinity.api.objects import Json, Ref
+
+TIMEOUT = 15
+PAGE_SIZE = 500
+WATCH_SECONDS = 300
+_CONNECTIONS = 48
+
+
+class KubeError(Exception):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """None when no answer came, so that a write may or may not have happened."""
+
+
+class Resource(NamedTuple):
+    api_version: str
+    plural: str
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        root = "apis" if "/" in self.api_version else "api"
+        scope = f"namespaces/{quote(namespace, safe='')}/" if namespace else ""
+        return f"/{root}/{self.api_version}/{scope}{self.plural}/{quote(name, safe='')}".removesuffix("/")
+
+
+class Client:
+    def __init__(self, context: str | None = None) -> None:
+        """Configured as kubectl is; in a Pod without a kubeconfig, by its service account."""
+        self._configuration = configuration = client.Configuration()
+        try:
+            if "KUBERNETES_SERVICE_HOST" in os.environ and not (context or os.environ.get("KUBECONFIG")):
+                config.load_incluster_config(configuration)
+            else:
+                config.load_kube_config(os.environ.get("KUBECONFIG"), context, configuration, persist_config=False)
+        except Exception as error:  # the library lets all sorts through, from YAML errors to KeyError
+            raise KubeError(f"cannot load the kubeconfig: {str(error).splitlines()[0]}") from None
+        configuration.connection_pool_maxsize = _CONNECTIONS
+        self._http = client.ApiClient(configuration).rest_client.pool_manager
+        self._resources: dict[Kind, Resource] = {}
+
+    def get(self, ref: Ref, timeout: float = TIMEOUT) -> Json | None:
+        path = self._path(ref)
+        try:
+            return self._json("GET", path, timeout=timeout)
+        except KubeError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    def list(self, kind: Kind, namespace: str = "") -> tuple[list[Json], str]:
+        """All objects, and the resourceVersion to watch from."""
+        resource = self.resource(kind)
+        items: list[Json] = []
+        query: dict[str, Any] = {"limit": PAGE_SIZE}
+        while True:
+            page = self._json("GET", resource.path(namespace), query)
+            items += ({"apiVersion": resource.api_version, "kind": kind.name} | item for item in page["items"] or ())
+            if not page["metadata"].get("continue"):
+                return items, page["metadata"]["resourceVersion"]
+            query["continue"] = page["metadata"]["continue"]
+
+    @contextmanager
+    def watch(self, kind: Kind, version: str) -> Iterator[Iterator[Json]]:
+        query = {"watch": 1, "resourceVersion": version, "allowWatchBookmarks": 1, "timeoutSeconds": WATCH_SECONDS}
+        # A bookmark comes about once a minute, so a longer silence is a dead connection.
+        response = self._send("GET", self.resource(kind).path(), query, timeout=90)
+        try:
+            with self._transport():
+                yield map(json.loads, response)
+        finally:
+            response.close()
+
+    def create(self, obj: Json) -> Json:
+        return self._json("POST", self._path(Ref.to(obj)._replace(name="")), body=obj)
+
+    def patch(self, ref: Ref, changes: Json, subresource: str = "") -> Json:
+        return self._json("PATCH", f"{self._path(ref)}/{subresource}".removesuffix("/"), body=changes)
+
+    def delete(self, ref: Ref, preconditions: Json) -> None:
+        self._json("DELETE", self._path(ref), body={"preconditions": preconditions})
+
+    def resource(self, kind: Kind) -> Resource:
+        """The most preferred version that serves a kind. Providers share API groups but not their versions."""
+        if kind not in self._resources:
+            try:
+                groups = (
+                    self._json("GET", f"/apis/{kind.group}")["versions"] if kind.group else [{"groupVersion": "v1"}]
+                )
+            except KubeError as error:
+                if error.status != HTTPStatus.NOT_FOUND:
+                    raise
+                groups = []
+            for api_version in (group["groupVersion"] for group in groups):
+                for found in self._json("GET", Resource(api_version, "").path().removesuffix("/"))["resources"]:
+                    if found["kind"] == kind.name and "/" not in found["name"]:
+                        return self._resources.setdefault(kind, Resource(api_version, found["name"]))
+            raise KubeError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
+        return self._resources[kind]
+
+    def rediscover(self, kind: Kind) -> None:
+        self._resources.pop(kind, None)
+
+    def check(self) -> None:
+        """Raises unless the apiserver answers, and knows who we are."""
+        self._json("GET", "/api")
+
+    def _path(self, ref: Ref) -> str:
+        return self.resource(ref.kind).path(ref.namespace, ref.name)
+
+    def _json(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Json | None = None,
+        timeout: float = TIMEOUT,
+    ) -> Json:
+        # The server gives up before we do, so a write that we stop waiting for does not land long afterwards.
+        response = self._send(method, path, {**(query or {}), "timeout": f"{timeout * 0.8:g}s"}, body, timeout)
+        with self._transport():
+            answer: Json = json.loads(response.data)
+        return answer
+
+    def _send(
+        self, method: str, path: str, query: Mapping[str, Any], body: Json | None = None, timeout: float = TIMEOUT
+    ) -> urllib3.BaseHTTPResponse:
+        headers = {
+            "Accept": "application/json",
+            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
+            "User-Agent": "capv-affinity",
+        }
+        with self._transport():
+            # Asked for each time, because that is when the library rereads a rotated token.
+            headers |= {a["key"]: a["value"] for a in self._configuration.auth_settings().values() if a["value"]}
+            response: urllib3.BaseHTTPResponse = self._http.request(
+                method,
+                f"{self._configuration.host}{path}?{urlencode(query)}",
+                body=None if body is None else json.dumps(body),
+                headers=headers,
+                timeout=urllib3.Timeout(connect=min(5, timeout), read=timeout),
+                retries=False,
+                preload_content=False,
+            )
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                raise KubeError(_message(response), response.status)
+        return response
+
+    @contextmanager
+    def _transport(self) -> Iterator[None]:
+        try:
+            yield
+        except (urllib3.exceptions.HTTPError, OSError, json.JSONDecodeError) as error:
+            cause = error.__cause__ or error
+            raise KubeError(f"no answer from the apiserver at {self._configuration.host}: {cause}") from None
+
+
+def _message(response: urllib3.BaseHTTPResponse) -> str:
+    try:
+        return str(json.loads(response.data)["message"])
+    except (ValueError, KeyError, TypeError):
+        return f"the apiserver answered {response.status} {response.reason}"

@@ -1,0 +1,76 @@
+"""Puts the two holds on. deploy/webhook.yaml says when each hook is called; each checks again all the same."""
+
+import base64
+import json
+from collections.abc import Callable
+
+from capv_affinity.api import holds, names
+from capv_affinity.api.objects import Json, Ref, annotations_of, dig, is_deleting, owner_of
+from capv_affinity.kube.client import KubeError
+
+ReadLive = Callable[[Ref], Json | None]
+Hook = Callable[[Json, ReadLive], list[Json]]
+"""From an object to the JSON Patch that it needs."""
+
+
+class DeniedError(Exception):
+    pass
+
+
+def hold_clone(vsphere_machine: Json, _: ReadLive) -> list[Json]:
+    if dig(vsphere_machine, "spec", "providerID") or names.PAUSED in annotations_of(vsphere_machine):
+        return []
+    return [_set_metadata(vsphere_machine, "annotations", names.PAUSED, names.PAUSED_BY_US)]
+
+
+def hold_boot(vsphere_vm: Json, read: ReadLive) -> list[Json]:
+    owner = owner_of(vsphere_vm, names.VSPHERE_MACHINE)
+    if owner is None or dig(vsphere_vm, "spec", "biosUUID"):  # not a Machine's; or moved or restored, and running
+        return []
+    try:
+        vsphere_machine = read(owner)
+    except KubeError as error:
+        raise DeniedError(f"cannot tell whether {owner} is governed: {error}") from None
+    if vsphere_machine is None:
+        raise DeniedError(f"cannot tell whether {owner} is governed: it does not exist")
+    expected = annotations_of(vsphere_machine).get(names.EXPECTED_LOCATION)
+    if expected is None:
+        if holds.clone_is_held(vsphere_machine):
+            raise DeniedError(f"{owner} has not been let through yet; CAPV will try again")
+        return []
+    actual = holds.location_mark(vsphere_vm.get("spec") or {})
+    if actual != expected:
+        # CAPV's cache may not show the failure domain yet, and the location cannot be changed later.
+        raise DeniedError(f"the VM would be cloned to {actual}, but was placed for {expected}; CAPV will try again")
+    return [_set_metadata(vsphere_vm, "labels", names.HELD, "true"), *_hold_address(vsphere_vm)]
+
+
+def keep_holding(vsphere_vm: Json, _: ReadLive) -> list[Json]:
+    """CAPV copies the devices from the VSphereMachine on every reconcile, which drops our entry."""
+    return _hold_address(vsphere_vm) if holds.boot_is_held(vsphere_vm) and not is_deleting(vsphere_vm) else []
+
+
+HOOKS: dict[str, Hook] = {"/hold-clone": hold_clone, "/hold-boot": hold_boot, "/keep-holding": keep_holding}
+
+
+def review(hook: Hook, request: Json, read: ReadLive) -> Json:
+    """Answer the request of an AdmissionReview."""
+    response: Json = {"uid": request["uid"], "allowed": True}
+    obj = request["object"]
+    obj["metadata"].setdefault("namespace", request.get("namespace", ""))
+    try:
+        if operations := hook(obj, read):
+            response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(operations).encode()).decode()}
+    except DeniedError as denial:
+        response |= {"allowed": False, "status": {"code": 403, "message": str(denial)}}
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+
+
+def _hold_address(vsphere_vm: Json) -> list[Json]:
+    if not dig(vsphere_vm, "spec", "network", "devices"):
+        raise DeniedError("a VM without a network device cannot be held before it boots")
+    return [{"op": "replace", "path": "/spec/network/devices", "value": holds.devices_with_hold(vsphere_vm)}]
+
+
+def _set_metadata(obj: Json, field: str, key: str, value: str) -> Json:
+    return {"op": "add", "path": f"/metadata/{field}", "value": (dig(obj, "metadata", field) or {}) | {key: value}}
