@@ -131,21 +131,30 @@ func (c *call) await(started soap.HasFault) (any, *refusal) {
 	if answer.fault != nil {
 		return nil, refuse(answer.fault.Detail.Fault.(types.BaseMethodFault), "%s", answer.fault.String)
 	}
-	task := get[simulator.Task](c, reflect.ValueOf(answer.Res).FieldByName("Returnval").Interface().(ref))
-
-	// Locks are re-entrant for one context, and the task shares ours. Task.Wait knows that, but sleeps 10 ms a turn.
-	observer := new(simulator.Context)
-	var info types.TaskInfo
-	for info.CompleteTime == nil {
-		time.Sleep(100 * time.Microsecond)
-		c.ctx.Map.WithLock(observer, task, func() { info = task.Info })
-	}
-
+	id := reflect.ValueOf(answer.Res).FieldByName("Returnval").Interface().(ref)
+	info := c.outcome(id)
 	if entity, ok := c.ctx.Map.Get(*info.Entity).(mo.Entity); ok {
-		c.set(entity, "recentTask", without(entity.Entity().RecentTask, task.Self))
+		c.set(entity, "recentTask", without(entity.Entity().RecentTask, id))
 	}
 	if info.Error != nil {
 		return nil, refuse(info.Error.Fault, "%s", info.Error.LocalizedMessage)
 	}
 	return info.Result, nil
+}
+
+// awaitNewest waits for the task that was started last, for when the simulator starts one and does not say so.
+func (c *call) awaitNewest() {
+	recent := get[simulator.TaskManager](c, *c.model.ServiceContent.TaskManager).RecentTask
+	c.outcome(recent[len(recent)-1])
+}
+
+func (c *call) outcome(id ref) (info types.TaskInfo) {
+	task := get[simulator.Task](c, id)
+	// Locks are re-entrant for one context, and the task shares ours. Task.Wait knows that, but sleeps 10 ms a turn.
+	observer := new(simulator.Context)
+	for info.CompleteTime == nil {
+		time.Sleep(100 * time.Microsecond)
+		c.ctx.Map.WithLock(observer, task, func() { info = task.Info })
+	}
+	return info
 }

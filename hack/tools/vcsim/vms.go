@@ -96,6 +96,7 @@ func (c *call) destroy(req *types.Destroy_Task) (any, *refusal) {
 	if _, why := c.await(vm.DestroyTask(c.ctx, req)); why != nil {
 		return nil, why
 	}
+	c.awaitNewest() // it deletes the files, and would read the datastore while we write to it
 	c.forget(vm, datastores)
 	return nil, nil
 }
