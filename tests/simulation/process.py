@@ -1,0 +1,120 @@
+"""One life of the controller: its real stores, writer and memory, with every thread's turn taken by hand."""
+
+import threading
+from collections import defaultdict
+from types import SimpleNamespace
+
+from capv_affinity.api import holds
+from capv_affinity.api.objects import Objects, Unknown
+from capv_affinity.controller.writer import Writer
+from capv_affinity.kube.client import KubeError
+from capv_affinity.kube.store import Store
+from capv_affinity.reconcile.actions import EditRules, Move, Write
+from capv_affinity.reconcile.attempts import Attempts
+from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.vsphere.errors import StaleError, VCenterError
+from tests import builders
+
+SESSION = Session(builders.SERVER, 0)
+
+
+class NoWaiting(threading.Event):
+    def wait(self, timeout=None):
+        return False
+
+
+class Lossy:
+    """The apiserver, behind a network that loses the request or its answer."""
+
+    def __init__(self, api, loses):
+        self.get, self.list = api.get, api.list
+        for verb in ("create", "patch", "delete"):
+            setattr(self, verb, self._unreliable(getattr(api, verb), loses))
+
+    @staticmethod
+    def _unreliable(request, loses):
+        def send(*arguments):
+            if not loses():
+                answer = request(*arguments)
+                if not loses():
+                    return answer
+            raise KubeError("timed out")
+
+        return send
+
+
+class Process:
+    def __init__(self, api, vcenter, clock, loses):
+        self.api, self.vcenter, self.clock, self.loses = api, vcenter, clock, loses
+        self.stores = defaultdict(Store)
+        self.watched = {}
+        self.attempts = Attempts()
+        self.writer = Writer(Lossy(api, loses), SimpleNamespace(stores=self.stores), NoWaiting())
+        self.accesses = set()
+        self.reading = Unknown("not read yet", pending=True)
+        self.being_read = None
+        self.queued = []
+        self.done = []
+
+    def watch(self, kind, events=1_000_000):
+        log = self.api.log[kind]
+        if kind not in self.watched:
+            self.stores[kind].replace(*self.api.list(kind))
+            self.watched[kind] = len(log)
+        for event in log[self.watched[kind] :][:events]:
+            self.stores[kind].on_event(*event)
+            self.watched[kind] += 1
+
+    def break_watch(self, kind):
+        self.stores[kind].doubt(Unknown("the watch broke"))
+        self.watched.pop(kind, None)
+
+    def poll(self):
+        """Begin a reading, or publish the one that was begun."""
+        if self.being_read:
+            began, inventory = self.being_read
+            self.reading = Reading(inventory, began, self.clock()) if inventory else Unknown("vCenter is down")
+            self.being_read = None
+        else:
+            self.being_read = self.clock(), self.vcenter.is_up and self.vcenter.read()
+
+    def look(self):
+        read = {kind: store.read() for kind, store in self.stores.items()}
+        objects = Objects(
+            {kind: found for kind, found in read.items() if not isinstance(found, Unknown)},
+            {kind: found for kind, found in read.items() if isinstance(found, Unknown)},
+        )
+        readings = {SESSION: self.reading}
+        in_flight = self.attempts.in_flight(readings, self.clock())
+        return World(objects, dict.fromkeys(self.accesses, SESSION), readings, self.attempts.failures), in_flight
+
+    def take(self, outcome):
+        for kind in sorted(outcome.kinds):
+            self.stores[kind]
+        self.accesses = self.accesses if outcome.accesses is None else outcome.accesses
+        for action in outcome.actions:
+            self.attempts.start(action)
+            self.queued.append(action)
+
+    def carry_out(self, index):
+        action, error = self.queued.pop(index), None
+        try:
+            if isinstance(action, Write):
+                self.writer.write(action)
+            elif not self.vcenter.is_up:
+                raise VCenterError("no answer")
+            elif isinstance(action, Move) and holds.boot_is_held(self.api.get(action.vsphere_vm)):
+                self.vcenter.start_move(action)
+            elif isinstance(action, EditRules):
+                self.vcenter.edit_rules(action)
+            if isinstance(action, Move | EditRules) and self.loses():
+                raise VCenterError("no answer")
+        except StaleError:
+            pass
+        except (KubeError, VCenterError) as failure:
+            error = str(failure)
+        self.done.append((action, error))
+
+    def hear_back(self, index):
+        action, error = self.done.pop(index)
+        self.attempts.end(action, self.clock(), error)

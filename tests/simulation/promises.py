@@ -1,0 +1,160 @@
+"""The seven promises of `capv_affinity.reconcile`, as assertions on a running simulation."""
+
+from dataclasses import replace
+from itertools import combinations
+
+from capv_affinity.api import holds, names
+from capv_affinity.api.objects import Objects, Ref, condition_of, dig, is_deleting
+from capv_affinity.inventory.model import RULE_PREFIX, Drs, RuleType
+from capv_affinity.reconcile.actions import EditRules, Move, Verb, Write
+from capv_affinity.reconcile.step import step
+from capv_affinity.reconcile.world import KINDS, Reading
+from tests.simulation.process import SESSION
+
+
+def first_boot_is_right(sim, name):
+    """1"""
+    pool, vcenter = sim.pool_of[name], sim.vcenter
+    assert pool.key != "typo", f"{name} booted with an invalid declaration"
+    for other in sim.pool_of:
+        if other != name and other in vcenter.vms and vcenter.vms[other].powered_on:
+            # A Machine that declares nothing is bound only by those that were there before it.
+            keys = {pool.keeps_from(sim.pool_of[other])}
+            if other in sim.elders[name] or pool.key:
+                keys.add(sim.pool_of[other].keeps_from(pool))
+            assert "host" not in keys or vcenter.vms[name].host != vcenter.vms[other].host, (name, other)
+            assert "cluster" not in keys or vcenter.cluster_of(name) != vcenter.cluster_of(other), (name, other)
+
+
+def after_step(sim, world, in_flight, outcome):
+    now = sim.now
+    if isinstance(reading := world.readings[SESSION], Reading):
+        _drs_changes_no_decision(world, in_flight, now, reading, outcome)
+    _status_is_disposable(world, in_flight, now, outcome)
+    for action in outcome.actions:
+        _is_within_our_remit(sim, action)
+        _rests_on_what_is_known(sim, world, action)
+
+
+def _drs_changes_no_decision(world, in_flight, now, reading, outcome):
+    """2"""
+    flipped = {
+        id: replace(cluster, drs=Drs.MANUAL if cluster.drs is Drs.DISABLED else Drs.DISABLED)
+        for id, cluster in reading.inventory.compute_clusters.items()
+    }
+    other = replace(reading, inventory=replace(reading.inventory, compute_clusters=flipped))
+
+    def decisions(actions):
+        return [
+            a.body["spec"]
+            for a in actions
+            if isinstance(a, Write) and a.ref.kind == names.PLACEMENT and "spec" in a.body
+        ]
+
+    assert decisions(step(replace(world, readings={SESSION: other}), in_flight, now).actions) == decisions(
+        outcome.actions
+    )
+
+
+def no_new_constraint_is_broken(vcenter, before, after):
+    """3"""
+
+    def parted(rules):
+        live = (rule for rule in rules if rule.enabled and rule.type is RuleType.ANTI_AFFINITY)
+        return {pair for rule in live for pair in combinations(sorted(rule.vms), 2)}
+
+    for a, b in parted(after) - parted(before):
+        assert vcenter.vms[a].host != vcenter.vms[b].host, f"a new rule parts {a} and {b}, which share a host"
+    for rule in set(after) - set(before):
+        if rule.type is RuleType.VM_HOST:
+            assert all(vcenter.vms[vm].host in rule.hosts for vm in rule.vms)
+
+
+def _is_within_our_remit(sim, action):
+    """4, and the first half of 6"""
+    if isinstance(action, Move):
+        vm = sim.vcenter.vms.get(action.vm)
+        assert vm is None or not vm.powered_on, "a running VM was to be moved"
+    elif isinstance(action, EditRules):
+        assert all(change.name.startswith(RULE_PREFIX) for change in action.changes)
+        assert not {change.name for change in action.changes} & sim.foreign_rules.keys()
+    elif isinstance(action, Write):
+        assert action.verb is not Verb.DELETE or action.ref.kind in (names.PLACEMENT, names.ADDRESS_CLAIM)
+        assert not dig(action.body, "metadata", "finalizers"), "we add no finalizer"
+
+
+def _rests_on_what_is_known(sim, world, action):
+    """5: while a source is unknown, nothing that depends on it is released, decided or removed."""
+    if not all(kind in world.objects.known for kind in KINDS):
+        assert action.ref.kind == names.VSPHERE_MACHINE
+        assert is_deleting(world.objects.get(*action.ref))
+    elif not isinstance(world.readings[SESSION], Reading):
+        assert isinstance(action, Write)
+        if action.ref.kind == names.VSPHERE_VM or dig(action.body, "spec", "hostID"):
+            assert sim.pool_of[action.ref.name].key is None
+
+
+def _status_is_disposable(world, in_flight, now, outcome):
+    """7. The crashes see to memory."""
+    if names.PLACEMENT not in world.objects.known:
+        return
+    bare = {key: obj | {"status": {}} for key, obj in world.objects.known[names.PLACEMENT].items()}
+    objects = Objects({**world.objects.known, names.PLACEMENT: bare}, world.objects.unknown)
+
+    def deeds(actions):
+        return [a for a in actions if not (isinstance(a, Write) and a.verb is Verb.PATCH_STATUS)]
+
+    assert deeds(step(replace(world, objects=objects), in_flight, now).actions) == deeds(outcome.actions)
+
+
+def at_rest(sim):
+    """5 and 6, once all has settled: nothing is left over, and nothing waits silently or needlessly."""
+    api, vcenter = sim.api, sim.vcenter
+    assert not any(is_deleting(obj) for obj in api.objects.values()), "a deletion hangs"
+    events, _ = api.list(names.EVENT)
+    for name, pool in sim.pool_of.items():
+        if api.get(Ref(names.MACHINE, "default", name)) is None:
+            continue
+        placement = api.get(Ref(names.PLACEMENT, "default", name))
+        if name in vcenter.vms and vcenter.vms[name].powered_on:
+            assert api.get(Ref(names.ADDRESS_CLAIM, "default", name)) is None
+            assert not holds.clone_is_held(api.get(Ref(names.VSPHERE_MACHINE, "default", name)))
+            assert not pool.key or placement["status"]["host"] == vcenter.vms[name].host
+            continue
+        scheduled = condition_of(placement, "Scheduled")
+        assert scheduled.get("reason") == ("InvalidDeclaration" if pool.key == "typo" else "Unschedulable"), name
+        assert any(e["involvedObject"]["name"] == name and e["message"] == scheduled["message"] for e in events)
+        assert pool.key == "typo" or not _has_a_free_host(sim, name), f"{name} waits, though a host is free"
+    for cluster in vcenter.clusters.values():
+        _rules_part_the_pairs_to_part(sim, cluster)
+
+
+def _keys_between(sim, a, b):
+    return {sim.pool_of[a].keeps_from(sim.pool_of[b]), sim.pool_of[b].keeps_from(sim.pool_of[a])}
+
+
+def _has_a_free_host(sim, name):
+    vcenter, pool = sim.vcenter, sim.pool_of[name]
+    domain = dig(sim.api.get(Ref(names.MACHINE, "default", name)), "spec", "failureDomain")
+    clusters = [domain] if domain else vcenter.clusters if pool.key == "cluster" else [pool.home]
+    free = {host for cluster in clusters for host in vcenter.usable(cluster)}
+    for other in sim.pool_of:
+        if other in vcenter.vms and vcenter.vms[other].powered_on:
+            keys = _keys_between(sim, name, other)
+            free -= {vcenter.vms[other].host} if "host" in keys else set()
+            free -= set(vcenter.usable(vcenter.cluster_of(other).id)) if "cluster" in keys else set()
+    return bool(free)
+
+
+def _rules_part_the_pairs_to_part(sim, cluster):
+    vms = sim.vcenter.vms
+    assert all(rule in cluster.rules for rule, where in sim.foreign_rules.values() if where == cluster.id)
+    ours = [rule for rule in cluster.rules if rule.name not in sim.foreign_rules]
+    assert all(rule.enabled and rule.mandatory and not rule.is_void for rule in ours)
+    here = sorted(v for v in sim.pool_of if v in vms and vms[v].powered_on and sim.vcenter.cluster_of(v) == cluster)
+    wanted = {(a, b) for a, b in combinations(here, 2) if "host" in _keys_between(sim, a, b)}
+    parted = {pair for rule in ours for pair in combinations(sorted(rule.vms), 2)}
+    if cluster.drs is Drs.DISABLED:
+        assert not ours
+    else:
+        assert {(a, b) for a, b in wanted if vms[a].host != vms[b].host} <= parted <= wanted

@@ -1,0 +1,224 @@
+"""Runs the controller against models of its surroundings, in a seeded random order and with every kind of failure."""
+
+import random
+from contextlib import suppress
+from dataclasses import replace
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Ref, is_deleting
+from capv_affinity.inventory.model import RULE_PREFIX, HostState, Rule, RuleType
+from capv_affinity.kube.client import KubeError
+from capv_affinity.reconcile.step import step
+from tests import builders
+from tests.simulation import promises
+from tests.simulation.apiserver import Apiserver
+from tests.simulation.capv import FINALIZER, Capv
+from tests.simulation.fleet import random_pools, random_site
+from tests.simulation.process import Process
+from tests.simulation.vcenter import VCenter
+
+MAX_MACHINES = 8
+
+
+class Simulation:
+    def __init__(self, seed):
+        self.rng = rng = random.Random(seed)
+        self.now = 1_800_000_000.0
+        self.stormy = True
+        self.api = Apiserver(self.clock)
+        self.vcenter = VCenter(rng, *random_site(rng))
+        self.capv = Capv(rng, self.api, self.vcenter, self._on_boot)
+        self.pools = random_pools(rng, list(self.vcenter.clusters))
+        self.pool_of = {}
+        self.elders = {}
+        """For each Machine, those that were there before it."""
+        self.foreign_rules = {}
+        self.owners = {}
+        self.boots = 0
+        self._furnish()
+        self.crash()
+
+    def clock(self):
+        self.now += 0.001
+        return self.now
+
+    def run(self, turns=900):
+        moves = {
+            self.decide: 12,
+            self.carry_out: 22,
+            self.hear_back: 22,
+            self.watch: 40,
+            self.poll: 14,
+            self.reconcile: 30,
+            self.finish_move: 3,
+            self.api.collect_garbage: 1,
+            self.vcenter.balance: 2,
+            self.pass_time: 2,
+            self.add_machine: 3,
+            self.delete_machine: 0.6,
+            self.toggle_maintenance: 0.6,
+            self.add_host: 0.2,
+            self.toggle_vcenter: 1,
+            self.break_watch: 0.3,
+            self.lose_placement: 0.3,
+            self.crash: 0.4,
+        }
+        for move in self.rng.choices(list(moves), list(moves.values()), k=turns):
+            move()
+        self.settle()
+        promises.at_rest(self)
+        return self
+
+    def settle(self):
+        """Let everything work until nothing happens any more."""
+        self.stormy, self.vcenter.is_up = False, True
+        for host in self.vcenter.hosts.values():
+            self.vcenter.hosts[host.id] = replace(host, state=HostState.CONNECTED)
+        quiet = 0
+        for _ in range(200):
+            before = self.api.version, dict(self.vcenter.vms)
+            self.now += 61
+            if self.round() or before != (self.api.version, self.vcenter.vms):
+                quiet = 0
+            elif (quiet := quiet + 1) == 3:
+                return
+        raise AssertionError("the controller never comes to rest")
+
+    def round(self):
+        process = self.process
+        for name in self.pool_of:
+            for _ in range(4):
+                self.reconcile(name)
+        while self.vcenter.moving:
+            self.finish_move()
+        self.api.collect_garbage()
+        for kind in process.stores:
+            process.watch(kind)
+        process.being_read = None
+        process.poll()
+        process.poll()
+        self.decide()
+        actions = list(process.queued)
+        while process.queued:
+            self.carry_out()
+        while process.done:
+            self.hear_back()
+        return actions
+
+    # The controller's turns
+
+    def decide(self):
+        world, in_flight = self.process.look()
+        outcome = step(world, in_flight, self.now)
+        promises.after_step(self, world, in_flight, outcome)
+        self.process.take(outcome)
+
+    def carry_out(self):
+        if self.process.queued:
+            before = dict(self.vcenter.clusters)
+            self.process.carry_out(self.rng.randrange(len(self.process.queued)))
+            for id, cluster in self.vcenter.clusters.items():
+                promises.no_new_constraint_is_broken(self.vcenter, before[id].rules, cluster.rules)
+
+    def hear_back(self):
+        if self.process.done:
+            self.process.hear_back(self.rng.randrange(len(self.process.done)))
+
+    def watch(self):
+        process = self.process
+        behind = [kind for kind in process.stores if process.watched.get(kind) != len(self.api.log[kind])]
+        if behind:
+            process.watch(self.rng.choice(behind), self.rng.randint(1, 4))
+
+    def poll(self):
+        self.process.poll()
+
+    def break_watch(self):
+        if self.process.stores:
+            self.process.break_watch(self.rng.choice(list(self.process.stores)))
+
+    def crash(self):
+        self.process = Process(self.api, self.vcenter, self.clock, lambda: self.stormy and self.rng.random() < 0.04)
+
+    # Everybody else's
+
+    def reconcile(self, name=None):
+        if self.pool_of:
+            self.api.webhook_is_up = not self.stormy or self.rng.random() < 0.95
+            with suppress(KubeError):
+                self.capv.reconcile(name or self.rng.choice(list(self.pool_of)))
+            self.api.webhook_is_up = True
+
+    def finish_move(self):
+        if self.vcenter.moving:
+            self.vcenter.finish_move(self.rng.choice(list(self.vcenter.moving)))
+
+    def pass_time(self):
+        self.now += self.rng.choice([0.5, 2, 20])
+
+    def add_machine(self, pool=None):
+        if len(self.pool_of) < MAX_MACHINES:
+            pool = pool or self.rng.choice(self.pools)
+            name = f"{pool.name}-{len(self.pool_of)}"
+            self.elders[name] = set(self.pool_of)
+            self.pool_of[name] = pool
+            for obj in builders.machine(
+                name,
+                pool.declaration if pool.carrier == "machine" else None,
+                cluster=pool.cluster,
+                owner=self._owner(pool),
+                labels={"tier": pool.tier, "pool": pool.name},
+                resourcePool=f"{pool.home}/Resources",
+            ):
+                self.api.create(obj | {"metadata": obj["metadata"] | FINALIZER["metadata"]})
+            return name
+
+    def delete_machine(self):
+        if machines := [obj for obj in self.api.list(names.MACHINE)[0] if not is_deleting(obj)]:
+            self.api.delete(Ref.to(self.rng.choice(machines)))
+
+    def lose_placement(self):
+        if placements := self.api.list(names.PLACEMENT)[0]:
+            self.api.delete(Ref.to(self.rng.choice(placements)))
+
+    def toggle_maintenance(self):
+        host = self.rng.choice(list(self.vcenter.hosts.values()))
+        if not any(vm.host == host.id and vm.powered_on for vm in self.vcenter.vms.values()):
+            state = HostState.MAINTENANCE if host.state is HostState.CONNECTED else HostState.CONNECTED
+            self.vcenter.hosts[host.id] = replace(host, state=state)
+
+    def add_host(self):
+        name = f"new-{len(self.vcenter.hosts)}"
+        self.vcenter.hosts[name] = builders.host(name, self.rng.choice(list(self.vcenter.clusters)))
+
+    def toggle_vcenter(self):
+        self.vcenter.is_up = self.rng.random() < 0.75
+
+    def _on_boot(self, name):
+        self.boots += 1
+        promises.first_boot_is_right(self, name)
+
+    def _owner(self, pool):
+        """Made with the pool's first Machine, as one kubectl apply would, so the caches race."""
+        if pool.name not in self.owners:
+            if pool.key and pool.carrier == "policy":
+                self.api.create(builders.policy(pool.name, pool.declaration, pool=pool.name))
+            api_version, kind = self.rng.choice(
+                [(builders.CAPI, "MachineSet"), ("controlplane.cluster.x-k8s.io/v1", "OtherControlPlane")]
+            )
+            declares = pool.declaration if pool.carrier == "owner" else None
+            self.owners[pool.name] = self.api.create(builders.obj(api_version, kind, pool.name, declares=declares))
+        return self.owners[pool.name]
+
+    def _furnish(self):
+        vcenter = self.vcenter
+        zoned = {"failureDomainSelector": {}} if self.rng.random() < 0.3 else {}
+        zones = [obj for name in vcenter.clusters for obj in builders.zone(name, name)]
+        for obj in (*zones, *builders.cluster("prod", **zoned), *builders.cluster("test")):
+            self.api.create(obj)
+        # An administrator's rule, and one of another management cluster's.
+        for name, host in zip(("theirs-1", "theirs-2"), vcenter.usable("c1"), strict=False):
+            vcenter.vms[name] = builders.vm(name, host)
+        for name in ("databases", f"{RULE_PREFIX}other-12345678-0"):
+            self.foreign_rules[name] = Rule(name, RuleType.ANTI_AFFINITY, frozenset({"theirs-1", "theirs-2"})), "c1"
+        vcenter.set_rules("c1", [rule for rule, _ in self.foreign_rules.values()])
