@@ -19,6 +19,10 @@ class NotFoundError(Exception):
     """A name matches no object, or several."""
 
 
+def finder_for(inventory: Inventory, datacenter: str) -> "Finder":
+    return Finder(inventory, datacenter)
+
+
 class Finder:
     def __init__(self, inventory: Inventory, datacenter: str) -> None:
         self.inventory = inventory
@@ -27,6 +31,10 @@ class Finder:
 
     def compute_cluster(self, name: str) -> ComputeCluster:
         return _only("compute cluster", name, self._matching(self.inventory.compute_clusters, name, "host"))
+
+    def compute_clusters(self) -> list[ComputeCluster]:
+        """All of the datacenter's."""
+        return [found for found in self.inventory.compute_clusters.values() if found.datacenter == self.datacenter.id]
 
     def pools(self, name: str) -> list[Pool]:
         """The pools that a VM may be cloned into. CAPV insists on one."""

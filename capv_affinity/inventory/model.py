@@ -60,12 +60,18 @@ class Entity:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Datacenter(Entity):
+class Tagged(Entity):
+    tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By category, which may allow several."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Datacenter(Tagged):
     pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class ComputeCluster(Entity):
+class ComputeCluster(Tagged):
     """A standalone host is its own compute cluster, without DRS."""
 
     drs: Drs = Drs.DISABLED
@@ -76,7 +82,7 @@ class ComputeCluster(Entity):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Host(Entity):
+class Host(Tagged):
     compute_cluster: str
     state: HostState = HostState.CONNECTED
     cpus: int
@@ -98,7 +104,8 @@ class Pool(Entity):
 
 @dataclass(frozen=True, kw_only=True)
 class Datastore(Entity):
-    pass
+    free_mib: int | None = None
+    """None when it is taken to have room."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +127,8 @@ class Vm(Entity):
     memory_mib: int = 0
     reserved_mhz: int = 0
     reserved_mib: int = 0
+    disk_mib: int = 0
+    """What its files may grow to."""
     datastores: frozenset[str] = frozenset()
 
 
@@ -132,6 +141,9 @@ class Inventory:
     datastores: Mapping[str, Datastore]
     networks: Mapping[str, Network]
     vms: Mapping[str, Vm]
+    has_tags: bool = True
+    """False when tags were not asked for, or could not be read. Their absence then says nothing."""
+    tag_error: str = ""
 
     def compute_cluster_of(self, host: str) -> ComputeCluster:
         return self.compute_clusters[self.hosts[host].compute_cluster]

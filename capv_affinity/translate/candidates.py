@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from capv_affinity.inventory.finder import Finder, NotFoundError
+from capv_affinity.inventory.finder import NotFoundError, finder_for
 from capv_affinity.inventory.model import Host, HostState, Inventory, Pool
 from capv_affinity.scheduler.model import Eligibility, Rejection
 from capv_affinity.scheduler.topology import Mask
@@ -70,7 +70,7 @@ def find_candidates(inventory: Inventory, position: Mapping[str, int], needs: Ne
 
 def _home(inventory: Inventory, location: Location) -> set[str]:
     try:
-        return {pool.compute_cluster for pool in Finder(inventory, location.datacenter).pools(location.pool)}
+        return {pool.compute_cluster for pool in finder_for(inventory, location.datacenter).pools(location.pool)}
     except NotFoundError:  # a template that leaves everything to its failure domains
         return set()
 
@@ -79,14 +79,13 @@ class _Place:
     """One location, resolved."""
 
     def __init__(self, inventory: Inventory, location: Location, needs: Needs) -> None:
-        finder = Finder(inventory, location.datacenter)
+        finder = finder_for(inventory, location.datacenter)
         self.inventory, self.location, self.needs = inventory, location, needs
         self.pools = {pool.compute_cluster: pool for pool in finder.pools(location.pool)}
         self.compute_clusters = set(self.pools)
         self.pool_path = _below_its_cluster(inventory, next(iter(self.pools.values())))
         if needs.roams:
-            datacenter = finder.datacenter.id
-            self.compute_clusters = {c.id for c in inventory.compute_clusters.values() if c.datacenter == datacenter}
+            self.compute_clusters = {compute_cluster.id for compute_cluster in finder.compute_clusters()}
             self.pools = {
                 pool.compute_cluster: pool
                 for pool in inventory.pools.values()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from capv_affinity.api.objects import dig, name_of, uid_of
-from capv_affinity.inventory.finder import Finder, NotFoundError
+from capv_affinity.inventory.finder import NotFoundError, finder_for
 from capv_affinity.inventory.model import Host, Inventory, Vm
 from capv_affinity.scheduler import model, topology
 from capv_affinity.scheduler.solver import solve
@@ -47,7 +47,9 @@ def find_vm(inventory: Inventory, machine: Machine) -> Vm | None:
     if machine.vsphere_vm is None or name_of(machine.vsphere_vm) not in inventory.vms_by_name:
         return None
     try:
-        return Finder(inventory, machine.location.datacenter).vm(machine.location.folder, name_of(machine.vsphere_vm))
+        return finder_for(inventory, machine.location.datacenter).vm(
+            machine.location.folder, name_of(machine.vsphere_vm)
+        )
     except NotFoundError:
         return None
 

@@ -171,7 +171,6 @@ class Simulation:
                 resourcePool=f"{pool.home}/Resources",
             ):
                 self.api.create(obj | {"metadata": obj["metadata"] | FINALIZER["metadata"]})
-            return name
 
     def delete_machine(self):
         if machines := [obj for obj in self.api.list(names.MACHINE)[0] if not is_deleting(obj)]:
