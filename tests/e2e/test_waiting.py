@@ -51,8 +51,7 @@ def test_machines_with_mistakes_wait_with_the_field_named_disturb_no_other_and_c
         site.apply(*machine(name, site.template(), declaration))
 
     for name, (_, field, hint) in mistakes.items():
-        waiting, reason = site.waiting(field)
-        assert waiting == name
+        _, reason = site.waiting(field, name)
         assert hint in reason
 
     site.apply(machine_set("web", 3, apart(HOST_KEY)))

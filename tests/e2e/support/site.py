@@ -109,14 +109,14 @@ class Site:
 
         return self.eventually(f"{count} Machines to be {'Ready' if ready else 'Running'}", all_up, timeout)
 
-    def waiting(self, text: str) -> tuple[str, str]:
-        """The name and reason of a Machine whose Placement is Pending for a reason with this text in it."""
+    def waiting(self, text: str, name: str | None = None) -> tuple[str, str]:
+        """The name and reason of a Machine, or of the named one, that is Pending for a reason with this text."""
 
         def find() -> tuple[str, str] | None:
             for placement in self.items("Placement"):
-                reason = condition(placement, "Scheduled").get("message", "")
-                if placement.get("status", {}).get("phase") == "Pending" and text in reason:
-                    return placement["metadata"]["name"], reason
+                found, reason = placement["metadata"]["name"], condition(placement, "Scheduled").get("message", "")
+                if name in (None, found) and placement.get("status", {}).get("phase") == "Pending" and text in reason:
+                    return found, reason
             return None
 
         return self.eventually(f"a Placement to wait with {text!r}", find)
