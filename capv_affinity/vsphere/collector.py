@@ -43,9 +43,12 @@ def collect_everything(session: Session, wanted: Wanted, then: str | None = None
     def request() -> list[Row]:
         onward = [_Collector.TraversalSpec(type=vim.ManagedEntity, path=then)] if then else []
         contents = _Collector.TraversalSpec(type=vim.view.ContainerView, path="view", skip=bool(then), selectSet=onward)
-        return _retrieve(
-            session, [_Collector.ObjectSpec(obj=session.everything, skip=True, selectSet=[contents])], wanted
-        )
+        # A view ends with its login, and one that was kept would then be reported as missing.
+        view = session.content.viewManager.CreateContainerView(session.content.rootFolder, [], True)
+        try:
+            return _retrieve(session, [_Collector.ObjectSpec(obj=view, skip=True, selectSet=[contents])], wanted)
+        finally:
+            view.Destroy()
 
     return session.read(request)
 

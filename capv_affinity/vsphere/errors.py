@@ -40,4 +40,4 @@ def from_transport(error: Exception) -> VCenterError:
             f"its certificate is not trusted ({error.verify_message}); set spec.thumbprint on the VSphereCluster, "
             "or run the controller with --insecure-skip-vcenter-verification"
         )
-    return TransportError(f"no answer: {error or type(error).__name__}")
+    return TransportError(f"no answer: {str(error) or type(error).__name__}")

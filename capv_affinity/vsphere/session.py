@@ -30,8 +30,6 @@ class Session:
         self._logins = 0
         self._refusal: LoginError | None = None
         self.content: Any = None
-        self.everything: Any = None
-        """A view of the whole inventory. It ends with the login."""
 
     def object(self, kind: Any, id: str) -> Any:
         return kind(id, self._stub)
@@ -62,8 +60,9 @@ class Session:
 
     def close(self) -> None:
         self.closing.set()
-        if self._logins:
-            with suppress(Exception):  # the session expires by itself if this cannot be said
+        # The lock waits for a login that is under way. The session expires by itself if vCenter cannot be told.
+        with self._lock, suppress(Exception):
+            if self._logins:
                 self.content.sessionManager.Logout()
         self._stub.DropConnections()
 
@@ -74,6 +73,7 @@ class Session:
             if self._refusal:
                 raise LoginError(*self._refusal.args)
             if self._logins == after:  # or else another thread has just done it
+                self._stub.cookie = ""  # a second login to a live session is refused as if the password were wrong
                 self.content = self.object(vim.ServiceInstance, "ServiceInstance").RetrieveContent()
                 try:
                     self.content.sessionManager.Login(self.endpoint.username, self.endpoint.password)
@@ -81,9 +81,6 @@ class Session:
                     self._refusal = LoginError(f"the password of {self.endpoint.username} was refused")
                     raise self._refusal from None
                 self._logins += 1
-                self.everything = None
-            if self.everything is None:
-                self.everything = self.content.viewManager.CreateContainerView(self.content.rootFolder, [], True)
             return self._logins
 
 
