@@ -29,7 +29,8 @@ class Endpoint:
     def address(self) -> tuple[str, int]:
         try:
             url = urlsplit(self.server if "://" in self.server else f"https://{self.server}")
-            if url.scheme == "https" and url.hostname:
+            if url.scheme == "https" and url.hostname and " " not in url.hostname:
+                url.hostname.encode("idna")  # as the socket will, which refuses an empty or overlong label
                 return url.hostname, url.port or 443
         except ValueError:
             pass
@@ -38,7 +39,7 @@ class Endpoint:
 
 def connect(endpoint: Endpoint, timeout: float) -> HTTPSConnection:
     pin = endpoint.thumbprint.replace(":", "").strip().lower()
-    if pin and len(pin) not in _DIGESTS:
+    if endpoint.thumbprint and len(pin) not in _DIGESTS:
         raise VCenterError(f"the thumbprint {endpoint.thumbprint[:100]!r} is neither SHA-1 nor SHA-256")
     if pin or endpoint.insecure:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
