@@ -95,6 +95,10 @@ def host(name, compute_cluster="c1", **fields):
     return model.Host(id=name, path=path, datacenter="dc", compute_cluster=compute_cluster, **defaults | fields)
 
 
+def hosts(count, compute_cluster="c1", prefix="h", **fields):
+    return [host(f"{prefix}{n}", compute_cluster, **fields) for n in range(1, count + 1)]
+
+
 def compute_cluster(name, **fields):
     return model.ComputeCluster(id=name, path=f"/dc/host/{name}", datacenter="dc", **fields)
 

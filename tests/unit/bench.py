@@ -1,0 +1,184 @@
+"""Runs `step` against the simulation's model apiserver, CAPV and vCenter, with nothing late and nothing lost."""
+
+import random
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
+from capv_affinity.api import holds, names
+from capv_affinity.api.objects import Objects, Ref, Unknown, condition_of, dig, name_of
+from capv_affinity.kube.client import KubeError
+from capv_affinity.reconcile.actions import EditRules, Move, Verb, Write
+from capv_affinity.reconcile.step import step
+from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.vsphere.errors import StaleError
+from tests import builders
+from tests.simulation.apiserver import Apiserver, merged
+from tests.simulation.capv import FINALIZER, Capv
+from tests.simulation.vcenter import VCenter
+
+
+class Site(VCenter):
+    """Its DRS never moves a VM, so that hosts are the controller's choice alone."""
+
+    def __init__(self, hosts, compute_clusters, child_pools):
+        named = {host.compute_cluster: builders.compute_cluster(host.compute_cluster) for host in hosts}
+        super().__init__(random.Random(0), hosts, (named | {c.id: c for c in compute_clusters}).values())
+        self.child_pools = child_pools
+
+    def read(self):
+        found = builders.inventory([*self.hosts.values()], self.clusters.values(), self.vms.values(), self.child_pools)
+        pools = {  # a compute cluster may lie in a folder
+            id: replace(pool, path=f"{self.clusters[pool.compute_cluster].path}/{id.partition('/')[2]}")
+            for id, pool in found.pools.items()
+        }
+        return replace(found, pools=pools)
+
+    def power_on(self, vm):
+        self.change_vm(vm, powered_on=True)
+        return True
+
+    def change_vm(self, vm, **fields):
+        self.vms[vm] = replace(self.vms[vm], **fields)
+
+    def change_host(self, host, **fields):
+        self.hosts[host] = replace(self.hosts[host], **fields)
+
+
+class Bench:
+    """The Cluster prod in the default namespace, and one vCenter; by default h1 to h3 in c1, with DRS off."""
+
+    def __init__(self, hosts=None, compute_clusters=(), child_pools=(), **vsphere_cluster):
+        self.now = 1_800_000_000.0
+        self.api = Apiserver(lambda: self.now)
+        self.vcenter = Site(builders.hosts(3) if hosts is None else hosts, compute_clusters, child_pools)
+        self.capv = Capv(_NeverLate(), self.api, self.vcenter, on_boot=self._on_boot)
+        self.unreadable = {}
+        """Kinds that cannot be read, and why."""
+        self.actions = []
+        self.first_boots = {}
+        self.pools = {}
+        """Where each VM was moved to."""
+        self._kinds, self._accesses = set(), set()
+        self.add(builders.obj("v1", "Namespace", "default", namespace=""), builders.cluster(**vsphere_cluster))
+
+    def add(self, *groups):
+        """Each argument is an object or a list of them. Returns the last as it is stored."""
+        for obj in (obj for group in groups for obj in (group if isinstance(group, list) else [group])):
+            self.now += 1
+            stored = self.api.create(merged(obj, FINALIZER) if obj["kind"].endswith("Machine") else obj)
+        return stored
+
+    def add_machines(self, machines, declares=None, **fields):
+        self.add(*(builders.machine(name, declares, **fields) for name in machines.split()))
+
+    def get(self, kind, name):
+        return self.api.get(_ref(kind, name))
+
+    def patch(self, kind, name, changes):
+        self.api.patch(_ref(kind, name), changes)
+
+    def delete(self, kind, name):
+        self.api.delete(_ref(kind, name))
+
+    def decide(self):
+        """The actions of one step, not carried out."""
+        known = {kind: {} for kind in self._kinds} | dict(Objects.of(self.api.objects.values()).known)
+        unknown = {kind: Unknown(reason) for kind, reason in self.unreadable.items()}
+        objects = Objects({kind: found for kind, found in known.items() if kind not in unknown}, unknown)
+        sessions = {access: Session(access.server, 0) for access in self._accesses}
+        readings = {session: self._read(session.server) for session in sessions.values()}
+        outcome = step(World(objects, sessions, readings), {}, self.now)
+        asked = (outcome.kinds, self._accesses if outcome.accesses is None else outcome.accesses)
+        if asked != (self._kinds, self._accesses):
+            self._kinds, self._accesses = asked
+            return self.decide()
+        return outcome.actions
+
+    def settle(self, *, capv=True, until=lambda: False):
+        """Take turns with CAPV until neither has anything left to do. Returns the controller's actions."""
+        begin = len(self.actions)
+        for _ in range(100):
+            before = self._state()
+            for action in self.decide():
+                self._carry_out(action)
+            for machine in self.api.list(names.MACHINE)[0] if capv else ():
+                with suppress(KubeError):  # a webhook has said no
+                    self.capv.reconcile(name_of(machine))
+            self.api.collect_garbage()
+            if until() or self._state() == before:
+                return self.actions[begin:]
+        raise AssertionError(f"never came to rest; the last actions were {self.actions[-3:]}")
+
+    def settle_until_cloned(self, name):
+        self.settle(until=lambda: name in self.vcenter.vms)
+        assert holds.boot_is_held(self.get(names.VSPHERE_VM, name))
+
+    def status(self, name):
+        return dig(self.get(names.PLACEMENT, name), "status") or {}
+
+    def condition(self, name, kind):
+        condition = condition_of(self.get(names.PLACEMENT, name), kind)
+        return condition.get("status"), condition.get("reason")
+
+    def why_waiting(self, name):
+        """What the Placement says of a Machine that CAPV has not been allowed to clone."""
+        assert holds.clone_is_held(self.get(names.VSPHERE_MACHINE, name))
+        assert (self.status(name)["phase"], self.get(names.VSPHERE_VM, name)) == ("Pending", None)
+        return self.status(name)["message"]
+
+    def rules(self, compute_cluster="c1"):
+        return sorted(sorted(rule.vms) for rule in self.vcenter.rules(compute_cluster).values())
+
+    def warnings(self):
+        """The messages of warning Events, by the kind and name of what they are about."""
+        found = defaultdict(list)
+        for event in self.api.list(names.EVENT)[0]:
+            if event["type"] == "Warning":
+                found[event["involvedObject"]["kind"], event["involvedObject"]["name"]].append(event["message"])
+        return found
+
+    def _read(self, server):
+        if server == builders.SERVER and self.vcenter.is_up:
+            return Reading(self.vcenter.read(), self.now, self.now)
+        return Unknown(f"vCenter {server}: no answer")
+
+    def _carry_out(self, action):
+        self.actions.append(action)
+        if isinstance(action, Write):
+            self._write(action)
+        elif isinstance(action, Move):
+            self.pools[action.vm] = action.pool
+            self.vcenter.moving[action.vm] = action.host
+            self.vcenter.finish_move(action.vm)
+        elif isinstance(action, EditRules):
+            with suppress(StaleError):
+                self.vcenter.edit_rules(action)
+
+    def _write(self, write):
+        for event in write.events:
+            self.api.create(event)
+        if write.verb is Verb.CREATE:
+            self.api.create(write.body)
+        elif write.verb is Verb.DELETE:
+            self.api.delete(write.ref, write.body["metadata"])
+        else:
+            self.api.patch(write.ref, write.body)
+
+    def _on_boot(self, name):
+        self.first_boots[name] = self.vcenter.vms[name].host
+
+    def _state(self):
+        return self.api.version, dict(self.vcenter.vms), dict(self.vcenter.clusters)
+
+
+class _NeverLate(random.Random):
+    """CAPV's cache has always seen the failure domain."""
+
+    def random(self):
+        return 0.0
+
+
+def _ref(kind, name):
+    cluster_scoped = kind in (names.NAMESPACE, names.DEPLOYMENT_ZONE, names.FAILURE_DOMAIN)
+    return Ref(kind, "" if cluster_scoped else "default", name)
