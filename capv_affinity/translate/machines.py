@@ -104,6 +104,11 @@ def _read(obj: Json, objects: Objects, declared: Declared, infrastructure: Ref, 
     obstacles = [declared.obstacle]
     if vsphere_machine is None:
         obstacles.append(Obstacle.missing(infrastructure))
+    try:
+        hardware = Hardware.of(spec)
+    except ValueError as error:
+        hardware = Hardware()
+        obstacles.append(Obstacle(Reason.INVALID_HARDWARE, f"{infrastructure}: {error}"))
 
     location = Location.of(spec, vsphere_cluster)
     if domain := dig(obj, "spec", "failureDomain") or dig(vsphere_machine, "spec", "failureDomain"):
@@ -139,7 +144,7 @@ def _read(obj: Json, objects: Objects, declared: Declared, infrastructure: Ref, 
         declared=declared,
         constraints=constraints,
         governed=declared.applies,
-        hardware=Hardware.of(spec),
+        hardware=hardware,
         location=location,
         choices=choices,
         roams=roams,

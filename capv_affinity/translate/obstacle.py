@@ -14,6 +14,7 @@ class Reason(StrEnum):
     KUBERNETES_UNREADABLE = "KubernetesUnreadable"
     VCENTER_UNAVAILABLE = "VCenterUnavailable"
     INVALID_LOCATION = "InvalidLocation"
+    INVALID_HARDWARE = "InvalidHardware"
     UNSCHEDULABLE = "Unschedulable"
     PEER_NOT_LOCATED = "PeerNotLocated"
     VM_NOT_FOUND = "VMNotFound"
