@@ -1,6 +1,7 @@
 """Joins each vSphere Machine with the objects around it."""
 
 import hashlib
+import json
 from dataclasses import dataclass, replace
 
 from capv_affinity.api import names
@@ -179,5 +180,6 @@ def _pool(declared: Declared) -> str:
     """Kind/name of the topmost owner. Ownerless Machines with equal declarations share a pool that has no name."""
     if declared.owners:
         return f"{declared.owners[-1].kind.name}/{declared.owners[-1].name}"
-    texts = sorted(layer.model_dump_json(by_alias=True, exclude_defaults=True) for layer in declared.layers)
+    layers = (layer.model_dump(mode="json", by_alias=True, exclude_defaults=True) for layer in declared.layers)
+    texts = sorted(json.dumps(layer, sort_keys=True) for layer in layers)
     return f"{hashlib.sha256(' '.join(texts).encode()).hexdigest()[:16]}/"
