@@ -30,6 +30,8 @@ class Store:
 
     def replace(self, objects: Iterable[Json], version: str) -> None:
         with self._lock:
+            if int(version) < self._watched_to:  # etcd has been restored, and what seems newer no longer exists
+                self._objects = {}
             self._watched_to = int(version)
             newer = {key: obj for key, obj in self._objects.items() if _version(obj) > self._watched_to}
             self._objects = {_key(obj): _slim(obj) for obj in objects} | newer
