@@ -12,7 +12,7 @@ import urllib3
 from kubernetes import client, config
 
 from capv_affinity.api.names import Kind
-from capv_affinity.api.objects import Json, Ref
+from capv_affinity.api.objects import Json, Ref, dig
 
 TIMEOUT = 15
 PAGE_SIZE = 500
@@ -25,6 +25,10 @@ class KubeError(Exception):
         super().__init__(message)
         self.status = status
         """None when no answer came, so that a write may or may not have happened."""
+
+
+class _AbsentError(KubeError):
+    """The apiserver names an object that does not exist. It also answers 404 for a path that it does not serve."""
 
 
 class Resource(NamedTuple):
@@ -46,19 +50,22 @@ class Client:
                 config.load_incluster_config(configuration)
             else:
                 config.load_kube_config(os.environ.get("KUBECONFIG"), context, configuration, persist_config=False)
+            configuration.connection_pool_maxsize = _CONNECTIONS
+            self._http = client.ApiClient(configuration).rest_client.pool_manager
         except Exception as error:  # the library lets all sorts through, from YAML errors to KeyError
-            raise KubeError(f"cannot load the kubeconfig: {str(error).splitlines()[0]}") from None
-        configuration.connection_pool_maxsize = _CONNECTIONS
-        self._http = client.ApiClient(configuration).rest_client.pool_manager
+            cause = str(error).partition("\n")[0]  # further lines quote the file, which may hold a token
+            raise KubeError(f"cannot load the kubeconfig: {cause or type(error).__name__}") from None
         self._resources: dict[Kind, Resource] = {}
 
     def get(self, ref: Ref, timeout: float = TIMEOUT) -> Json | None:
         path = self._path(ref)
         try:
             return self._json("GET", path, timeout=timeout)
+        except _AbsentError:
+            return None
         except KubeError as error:
-            if error.status == HTTPStatus.NOT_FOUND:
-                return None
+            if error.status == HTTPStatus.NOT_FOUND:  # of the path: this version of the kind is no longer served
+                self.rediscover(ref.kind)
             raise
 
     def list(self, kind: Kind, namespace: str = "") -> tuple[list[Json], str]:
@@ -95,21 +102,19 @@ class Client:
 
     def resource(self, kind: Kind) -> Resource:
         """The most preferred version that serves a kind. Providers share API groups but not their versions."""
-        if kind not in self._resources:
-            try:
-                groups = (
-                    self._json("GET", f"/apis/{kind.group}")["versions"] if kind.group else [{"groupVersion": "v1"}]
-                )
-            except KubeError as error:
-                if error.status != HTTPStatus.NOT_FOUND:
-                    raise
-                groups = []
-            for api_version in (group["groupVersion"] for group in groups):
-                for found in self._json("GET", Resource(api_version, "").path().removesuffix("/"))["resources"]:
-                    if found["kind"] == kind.name and "/" not in found["name"]:
-                        return self._resources.setdefault(kind, Resource(api_version, found["name"]))
-            raise KubeError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
-        return self._resources[kind]
+        if known := self._resources.get(kind):  # looked up once, since another thread may call `rediscover`
+            return known
+        try:
+            groups = self._json("GET", f"/apis/{kind.group}")["versions"] if kind.group else [{"groupVersion": "v1"}]
+        except KubeError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            groups = []
+        for api_version in (group["groupVersion"] for group in groups):
+            for found in self._json("GET", Resource(api_version, "").path().removesuffix("/"))["resources"]:
+                if found["kind"] == kind.name and "/" not in found["name"]:
+                    return self._resources.setdefault(kind, Resource(api_version, found["name"]))
+        raise KubeError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
 
     def rediscover(self, kind: Kind) -> None:
         self._resources.pop(kind, None)
@@ -146,6 +151,8 @@ class Client:
         with self._transport():
             # Asked for each time, because that is when the library rereads a rotated token.
             headers |= {a["key"]: a["value"] for a in self._configuration.auth_settings().values() if a["value"]}
+            if not all(value.isprintable() for value in headers.values()):  # or else the error would quote it
+                raise KubeError("the token for the apiserver holds a line break or another control character")
             response: urllib3.BaseHTTPResponse = self._http.request(
                 method,
                 f"{self._configuration.host}{path}?{urlencode(query)}",
@@ -156,7 +163,7 @@ class Client:
                 preload_content=False,
             )
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-                raise KubeError(_message(response), response.status)
+                raise _refusal(response)
         return response
 
     @contextmanager
@@ -168,8 +175,11 @@ class Client:
             raise KubeError(f"no answer from the apiserver at {self._configuration.host}: {cause}") from None
 
 
-def _message(response: urllib3.BaseHTTPResponse) -> str:
+def _refusal(response: urllib3.BaseHTTPResponse) -> KubeError:
     try:
-        return str(json.loads(response.data)["message"])
-    except (ValueError, KeyError, TypeError):
-        return f"the apiserver answered {response.status} {response.reason}"
+        status = json.loads(response.data)
+    except ValueError:
+        status = None
+    message = dig(status, "message") or f"the apiserver answered {response.status} {response.reason}"
+    absent = response.status == HTTPStatus.NOT_FOUND and dig(status, "details", "name")
+    return (_AbsentError if absent else KubeError)(str(message), response.status)

@@ -1,0 +1,120 @@
+"""Listing and watching a real apiserver."""
+
+import threading
+
+import pytest
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Ref, dig
+from capv_affinity.kube import client as client_module
+from capv_affinity.kube.cache import Cache
+from sandboxlib.waiting import wait_for
+from tests.builders import obj
+
+
+@pytest.fixture
+def changes():
+    """The objects that the cache has announced; None for each list and each failure."""
+    return []
+
+
+@pytest.fixture
+def cache(client, changes):
+    stop = threading.Event()
+    yield Cache(client, lambda _, changed: changes.append(changed), stop)
+    stop.set()
+
+
+@pytest.fixture
+def ref(client, namespace):
+    return Ref.to(client.create(obj(names.API_VERSION, "Placement", "a", {"host": "h1"}, namespace=namespace)))
+
+
+def sees(cache, ref, host):
+    def matches():
+        objects = cache.objects()
+        return ref.kind in objects.known and dig(objects.get(*ref), "spec", "host") == host
+
+    return wait_for(f"the cache to show {host}", matches, timeout=60, interval=0.01)
+
+
+def failure_of(cache, kind):
+    def reason():
+        unknown = cache.objects().unknown.get(kind)
+        return unknown and not unknown.pending and unknown.reason
+
+    return wait_for("the cache to fail", reason, timeout=60, interval=0.01)
+
+
+def test_the_cache_follows_an_object_until_it_is_deleted(cache, client, ref):
+    cache.watch([ref.kind])
+    assert sees(cache, ref, "h1")
+
+    client.patch(ref, {"spec": {"host": "h2"}})
+    assert sees(cache, ref, "h2")
+
+    client.delete(ref, {})
+    assert sees(cache, ref, None)
+
+
+def test_a_watch_that_the_server_ends_goes_on_without_a_new_list(cache, client, ref, changes, monkeypatch):
+    monkeypatch.setattr(client_module, "WATCH_SECONDS", 1)
+    watch, begun = client.watch, []
+    monkeypatch.setattr(client, "watch", lambda *arguments: begun.append(arguments) or watch(*arguments))
+    cache.watch([ref.kind])
+    wait_for("a second watch", lambda: len(begun) > 1)
+
+    client.patch(ref, {"spec": {"host": "h2"}})
+
+    assert sees(cache, ref, "h2")
+    assert changes.count(None) == 1
+
+
+def test_a_watch_from_a_version_that_has_expired_is_followed_by_a_new_list(cache, client, ref, changes, monkeypatch):
+    watch, expired = client.watch, ["1"]
+    monkeypatch.setattr(client, "watch", lambda kind, version: watch(kind, expired.pop() if expired else version))
+    cache.watch([ref.kind])
+    wait_for("a list, a failure and another list", lambda: changes.count(None) == 3, timeout=60)
+
+    client.patch(ref, {"spec": {"host": "h2"}})
+
+    assert sees(cache, ref, "h2")
+
+
+def test_a_kind_is_unknown_until_its_crd_is_installed_and_no_other_waits_for_it(cache, ref, new_kind):
+    late = new_kind("Early", "v1beta1")._replace(name="Late")
+    cache.watch([late, ref.kind])
+    assert "is its CRD installed?" in failure_of(cache, late)
+    assert sees(cache, ref, "h1")
+
+    new_kind("Late", "v1beta1")
+
+    assert sees(cache, ref._replace(kind=late), None)
+
+
+def test_the_cache_moves_to_another_version_when_its_own_is_no_longer_served(
+    cache, client, namespace, new_kind, servers
+):
+    kind = new_kind("Thing", "v1beta1")
+    ref = Ref.to(client.create(obj(f"{kind.group}/v1beta1", "Thing", "a", {"host": "h1"}, namespace=namespace)))
+    cache.watch([kind])
+    assert sees(cache, ref, "h1")
+
+    new_kind("Thing", "v1beta2")
+    path = f"/apis/{kind.group}/v1beta2/namespaces/{namespace}/things/a"
+    servers.kube.request("PATCH", path, {"spec": {"host": "h2"}}, "application/merge-patch+json")
+
+    assert sees(cache, ref, "h2")
+
+
+def test_while_the_apiserver_is_down_the_cache_is_unknown_and_not_stale(cache, client, ref, servers):
+    cache.watch([ref.kind])
+    assert sees(cache, ref, "h1")
+
+    servers.kill("kube-apiserver")
+    try:
+        assert "no answer from the apiserver" in failure_of(cache, ref.kind)
+    finally:
+        servers.start("kube-apiserver")
+
+    assert sees(cache, ref, "h1")
