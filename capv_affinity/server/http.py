@@ -61,8 +61,9 @@ class Server:
 
         try:
             asyncio.run_coroutine_threadsafe(listen(), self._loop).result()
-        except OSError as error:
-            raise ListenError(f"cannot listen on {address.host or ''}:{address.port}: {error.strerror}") from None
+        except (OSError, UnicodeError) as error:
+            cause = (error.strerror or error) if isinstance(error, OSError) else "that is no host name or address"
+            raise ListenError(f"cannot listen on {address.host or ''}:{address.port}: {cause}") from None
 
     async def _admit(self, request: web.Request) -> web.Response:
         try:
