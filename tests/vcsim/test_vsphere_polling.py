@@ -1,0 +1,92 @@
+"""From CAPV's Secrets to readings: how the controller keeps its sessions."""
+
+from base64 import b64encode
+from types import SimpleNamespace
+
+import pytest
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Ref, Unknown
+from capv_affinity.controller import vcenters as vcenters_module
+from capv_affinity.controller.vcenters import VCenters
+from capv_affinity.reconcile.world import Access, Reading
+from sandboxlib.waiting import wait_for
+
+
+class Controller:
+    """The part of it that looks after sessions, with Secrets in a dict."""
+
+    def __init__(self, vcsim):
+        self.vcsim, self.secrets = vcsim, {}
+        self.vcenters = VCenters(SimpleNamespace(get=self.secrets.get), 3600, False, lambda: None)
+
+    def secret(self, name, **data):
+        ref = Ref(names.SECRET, "default", name)
+        if data:
+            self.secrets[ref] = {"data": {key: b64encode(value.encode()).decode() for key, value in data.items()}}
+        return Access(self.vcsim.server, self.vcsim.thumbprint, ref)
+
+    def awaits(self, access, kind):
+        def latest():
+            session = self.vcenters.sessions.get(access)
+            found = session if isinstance(session, Unknown) else self.vcenters.readings().get(session)
+            return isinstance(found, kind) and not getattr(found, "pending", False) and found
+
+        return wait_for(kind.__name__, latest, timeout=60, interval=0.01)
+
+
+@pytest.fixture
+def controller(vcsim, monkeypatch):
+    monkeypatch.setattr(vcenters_module, "FAILING_SECRET_PERIOD", 0)
+    controller = Controller(vcsim)
+    yield controller
+    controller.vcenters.close()
+
+
+def test_secrets_with_equal_credentials_share_a_session_that_ends_with_the_controller(site, vcsim, controller):
+    dc = site()
+    accesses = {controller.secret(name, username=dc.user, password=vcsim.password) for name in "ab"}
+    controller.vcenters.want(accesses)
+    assert all(controller.awaits(access, Reading).inventory.hosts for access in accesses)
+
+    controller.vcenters.close()
+
+    calls = vcsim.calls(dc.user)
+    assert (calls.logins, calls.sessions) == (1, 0)
+
+
+def test_a_wrong_password_is_tried_once_and_a_corrected_one_at_once(site, vcsim, controller):
+    dc = site()
+    access = controller.secret("a", username=dc.user, password="hunter2")
+    controller.vcenters.want({access})
+    reason = controller.awaits(access, Unknown).reason
+    assert reason == f"vCenter {vcsim.server}: the password of {dc.user} was refused"
+    controller.vcenters.read_soon(vcsim.server)
+
+    controller.secret("a", username=dc.user, password=vcsim.password)
+
+    assert controller.awaits(access, Reading).inventory.hosts
+    assert vcsim.calls(dc.user).refused_logins == 1
+
+
+def test_a_failed_read_replaces_the_last_reading_until_one_succeeds(site, vcsim, controller):
+    dc = site()
+    access = controller.secret("a", username=dc.user, password=vcsim.password)
+    controller.vcenters.want({access})
+    before = controller.awaits(access, Reading)
+
+    vcsim.inject("RetrievePropertiesEx", fault="SystemError", user=dc.user)
+    controller.vcenters.read_soon(vcsim.server)
+    assert "SystemError" in controller.awaits(access, Unknown).reason
+
+    vcsim.clear_faults()
+    assert controller.awaits(access, Reading).began > before.ended
+
+
+@pytest.mark.parametrize(("data", "problem"), [({}, "does not exist"), ({"username": "a"}, "needs the keys")])
+def test_a_secret_that_cannot_be_used_is_named(controller, data, problem):
+    access = controller.secret("a", **data)
+
+    controller.vcenters.want({access})
+
+    assert controller.awaits(access, Unknown).reason.startswith(f"Secret default/a {problem}")
