@@ -49,6 +49,9 @@ spec:
                 type: string
               datacenter:
                 type: string
+              datastore:
+                description: Set when the disks move.
+                type: string
               failureDomain:
                 type: string
               host:

@@ -46,13 +46,13 @@ rules:
     resources: [ipaddressclaims]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [capv-affinity.io]
-    resources: [placementpolicies]
+    resources: [placementpolicies, globalplacementpolicies]
     verbs: [get, list, watch]
   - apiGroups: [capv-affinity.io]
     resources: [placements]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [capv-affinity.io]
-    resources: [placements/status]
+    resources: [placements/status, placementpolicies/status, globalplacementpolicies/status]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

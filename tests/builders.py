@@ -113,7 +113,9 @@ def inventory(hosts, compute_clusters=(), vms=(), child_pools=()):
     clusters |= {c.id: c for c in compute_clusters}
     pools = [f"{name}/Resources" for name in clusters] + list(child_pools)
     return model.Inventory(
-        datacenters={"dc": model.Datacenter(id="dc", path="/dc", datacenter="dc")},
+        datacenters={
+            dc: model.Datacenter(id=dc, path=f"/{dc}", datacenter=dc) for dc in {"dc", *(h.datacenter for h in hosts)}
+        },
         compute_clusters=clusters,
         hosts={h.id: h for h in hosts},
         pools={

@@ -6,10 +6,16 @@ from capv_affinity.api import names
 from capv_affinity.api.model import Model
 from capv_affinity.api.objects import Json
 from capv_affinity.api.placement import PlacementSpec, PlacementStatus
-from capv_affinity.api.policy import PolicySpec
+from capv_affinity.api.policy import GlobalPolicySpec, PolicySpec, PolicyStatus
 
 # Defaults are left out because only values that someone wrote may compete between declarations.
 _NOT_STRUCTURAL = ("title", "default", "propertyNames", "$defs")
+
+_COUNTS = ("Matched", "Placed", "Pending", "Violating")
+_POLICY_COLUMNS = {
+    "Valid": '.status.conditions[?(@.type=="Valid")].status',
+    **{name: f".status.{name.lower()}" for name in _COUNTS},
+}
 
 
 def definitions() -> list[Json]:
@@ -17,9 +23,17 @@ def definitions() -> list[Json]:
         _definition(
             names.POLICY,
             "placementpolicies",
-            "Declares where the Machines that it selects may run.",
-            {"spec": PolicySpec},
-            columns={},
+            "Declares where the Machines that it selects in its namespace may run.",
+            {"spec": PolicySpec, "status": PolicyStatus},
+            _POLICY_COLUMNS,
+            required=["spec"],
+        ),
+        _definition(
+            names.GLOBAL_POLICY,
+            "globalplacementpolicies",
+            "Declares where the Machines that it selects in any namespace may run.",
+            {"spec": GlobalPolicySpec, "status": PolicyStatus},
+            _POLICY_COLUMNS,
             required=["spec"],
         ),
         _definition(
@@ -62,7 +76,8 @@ def _definition(
         version["subresources"] = {"status": {}}
     if columns:
         version["additionalPrinterColumns"] = [
-            {"name": name, "type": "string", "jsonPath": path} for name, path in columns.items()
+            {"name": name, "type": "integer" if name in _COUNTS else "string", "jsonPath": path}
+            for name, path in columns.items()
         ]
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -70,7 +85,7 @@ def _definition(
         "metadata": {"name": f"{plural}.{names.GROUP}"},
         "spec": {
             "group": names.GROUP,
-            "scope": "Namespaced",
+            "scope": "Cluster" if kind == names.GLOBAL_POLICY else "Namespaced",
             "names": {"kind": kind.name, "plural": plural, "categories": ["capv-affinity"]},
             "versions": [version],
         },

@@ -1,57 +1,70 @@
 """The placement language: what an annotation or a policy says about its Machines."""
 
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from capv_affinity.api.documents import DocumentError, load_documents
-from capv_affinity.api.model import InvalidError, Model, shorten, suggest
-from capv_affinity.api.selectors import LabelSelector
+from capv_affinity.api.model import InvalidError, Model
+from capv_affinity.api.terms import ONE_OR_MORE, HostAffinity, Spread, VmTerms
+from capv_affinity.api.topology import TopologyKey
 
 MAX_ANNOTATION_BYTES = 64 * 1024
 
-TOPOLOGY_KEYS = {
-    "vmware.io/hostname": "vmware.io/hostname",
-    "host": "vmware.io/hostname",
-    "kubernetes.io/hostname": "vmware.io/hostname",
-    "vmware.io/clustername": "vmware.io/clustername",
-    "cluster": "vmware.io/clustername",
-}
+Ratio = Annotated[float, Field(gt=0, le=1000, allow_inf_nan=False)]
+Patterns = Annotated[
+    tuple[Annotated[str, Field(min_length=1, max_length=256)], ...], Field(min_length=1, max_length=64)
+]
 
 
-def _topology_key(key: str) -> str:
-    if key not in TOPOLOGY_KEYS:
-        raise ValueError(f"unknown topology key {shorten(key)!r}; {suggest(key, TOPOLOGY_KEYS)}")
-    return TOPOLOGY_KEYS[key]
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, dict) else value
-
-
-TopologyKey = Annotated[str, Field(max_length=317), AfterValidator(_topology_key)]
-
-
-class Term(Model):
+class GroupKey(Model):
     topology_key: TopologyKey
-    """What peers may not share: vmware.io/hostname (or host), or vmware.io/clustername (or cluster)."""
-    label_selector: LabelSelector | None = None
-    """The peers, among the Machines of the same Cluster. Unset, they are the Machine's own pool."""
 
 
-class VmTerms(Model):
-    required: Annotated[tuple[Term, ...], Field(max_length=32), BeforeValidator(_as_list)] = Field(
-        (), alias="requiredDuringSchedulingIgnoredDuringExecution"
-    )
-    """A Machine waits until a host satisfies all of these."""
+class Group(Model):
+    min_member: int = Field(1, ge=1, le=1_000_000)
+    """No Machine of the pool is released until this many fit together."""
+    schedule_timeout_seconds: int | None = Field(None, ge=1, le=2**31 - 1)
+    """After this long, a group that still waits reports that it has timed out. It keeps trying."""
+    required: Annotated[tuple[GroupKey, ...], Field(max_length=8), ONE_OR_MORE] = ()
+    """Together these name one domain that holds all members."""
+    preferred: Annotated[tuple[GroupKey, ...], Field(max_length=8), ONE_OR_MORE] = ()
+    """These subdivide that domain, in list order. The group takes the narrowest part that fits it whole."""
+
+
+class Capacity(Model):
+    memory_overcommit: Ratio | None = None
+    """A ceiling on the memory of a host's VMs, this one included, over its own. 1 is no overcommit."""
+    cpu_overcommit: Ratio | None = None
+    """The same for vCPUs over logical processors."""
 
 
 class Declaration(Model):
-    mistaken_for: ClassVar = {"podAntiAffinity": "vmAntiAffinity", "antiAffinity": "vmAntiAffinity"}
+    mistaken_for: ClassVar = {
+        "podAntiAffinity": "vmAntiAffinity",
+        "antiAffinity": "vmAntiAffinity",
+        "podAffinity": "vmAffinity",
+        "nodeAffinity": "hostAffinity",
+        "nodeSelector": "hostAffinity",
+    }
 
-    vm_anti_affinity: VmTerms = VmTerms()
+    vm_anti_affinity: VmTerms = VmTerms.model_construct()
     """Keeps the VM away from its peers."""
+    vm_affinity: VmTerms = VmTerms.model_construct()
+    """Keeps the VM with its peers."""
+    host_affinity: HostAffinity = HostAffinity.model_construct()
+    """Picks hosts by their labels."""
+    topology_spread_constraints: Annotated[tuple[Spread, ...], Field(max_length=16), ONE_OR_MORE] = ()
+    """Spreads peers evenly over domains."""
+    group: Group | None = None
+    """Places the Machine's pool as a whole."""
+    capacity: Capacity = Capacity.model_construct()
+    """Keeps the VM off hosts that are full. Unset, there is no ceiling."""
+    compute_clusters: Patterns | None = None
+    """Glob patterns for the names of the compute clusters that are candidates."""
+    datastores: Patterns | None = None
+    """Glob patterns for where the disks may move when the chosen host cannot see them. Unset, they stay."""
 
 
 @lru_cache(maxsize=4096)

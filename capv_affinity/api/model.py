@@ -1,12 +1,14 @@
 """The base of every model, and the wording of its errors: name the field, then suggest the nearest valid one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
+from pydantic_core.core_schema import no_info_before_validator_function
 
 _SHOWN_ERRORS = 3
 _PLAIN_WORDS = {
@@ -15,6 +17,8 @@ _PLAIN_WORDS = {
     "dict_type": "must be a mapping",
     "tuple_type": "must be a list",
     "string_type": "must be text",
+    "int_parsing": "must be a whole number",
+    "float_parsing": "must be a number",
 }
 
 
@@ -54,19 +58,31 @@ class Model(BaseModel):
         return data
 
 
-def suggest(wrong: str, valid: Iterable[str], meant: str | None = None) -> str:
+def nearest(wrong: str, valid: Iterable[str], cutoff: float = 0.6) -> str | None:
     by_lower_case = {name.lower(): name for name in valid}
     lower = wrong[:200].lower()
-    close = get_close_matches(lower, by_lower_case, n=1) or [name for name in by_lower_case if name.startswith(lower)]
-    if meant or close:
-        return f"did you mean {meant or by_lower_case[close[0]]}?"
-    return f"use one of {', '.join(by_lower_case.values())}"
+    close = get_close_matches(lower, by_lower_case, n=1, cutoff=cutoff)
+    close = close or [name for name in by_lower_case if lower and name.startswith(lower)]
+    return by_lower_case[close[0]] if close else None
 
 
-def one_of(value: Any, valid: Iterable[str]) -> Any:
-    if value not in (valid := list(valid)):
+def suggest(wrong: str, valid: Sequence[str], meant: str | None = None) -> str:
+    meant = meant or nearest(wrong, valid)
+    return f"did you mean {meant}?" if meant else f"use one of {', '.join(valid)}"
+
+
+def _check_choice(value: Any, valid: Sequence[str]) -> Any:
+    if value not in valid:
         raise ValueError(f"unknown value {shorten(str(value))!r}; {suggest(str(value), valid)}")
     return value
+
+
+class Suggesting:
+    """Annotates a Literal, so that a wrong value is answered with the nearest right one."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return no_info_before_validator_function(partial(_check_choice, valid=get_args(source)), handler(source))
 
 
 def shorten(text: str) -> str:

@@ -12,6 +12,8 @@ IGNORE = f"{GROUP}/ignore"
 """Label on a namespace that has opted out."""
 EXPECTED_LOCATION = f"{GROUP}/location"
 """Annotation on a governed VSphereMachine: what its VSphereVM must say, as JSON."""
+CHOSEN_FAILURE_DOMAIN = f"{GROUP}/failure-domain"
+"""Annotation on a Machine: its spec.failureDomain, if that was our choice and not its author's."""
 HELD = f"{GROUP}/held"
 """Label on a VSphereVM that must not boot yet."""
 
@@ -19,6 +21,7 @@ PAUSED = "cluster.x-k8s.io/paused"
 PAUSED_BY_US = "capv-affinity"
 CLUSTER_NAME = "cluster.x-k8s.io/cluster-name"
 CONTROL_PLANE = "cluster.x-k8s.io/control-plane"
+ETCD_CLUSTER = "cluster.x-k8s.io/etcd-cluster"
 DEPLOYMENT_NAME = "cluster.x-k8s.io/deployment-name"
 
 
@@ -45,4 +48,5 @@ VSPHERE_VM = Kind("infrastructure.cluster.x-k8s.io", "VSphereVM")
 DEPLOYMENT_ZONE = Kind("infrastructure.cluster.x-k8s.io", "VSphereDeploymentZone")
 FAILURE_DOMAIN = Kind("infrastructure.cluster.x-k8s.io", "VSphereFailureDomain")
 POLICY = Kind(GROUP, "PlacementPolicy")
+GLOBAL_POLICY = Kind(GROUP, "GlobalPlacementPolicy")
 PLACEMENT = Kind(GROUP, "Placement")

@@ -19,6 +19,8 @@ class PlacementSpec(Model):
     host: str | None = None
     host_id: str | None = Field(None, alias="hostID")
     """The host's managed object id."""
+    datastore: str | None = None
+    """Set when the disks move."""
     failure_domain: str | None = None
 
 

@@ -1,16 +1,19 @@
-"""PlacementPolicy: a declaration for the Machines that a selector picks."""
+"""PlacementPolicy and its cluster-scoped twin: a declaration for the Machines that selectors pick."""
 
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from capv_affinity.api.declaration import Declaration
+from capv_affinity.api.model import Model
 from capv_affinity.api.selectors import LabelSelector
 
 
 class PolicySpec(Declaration):
     machine_selector: LabelSelector
-    """The Machines of this namespace that the policy applies to. {} selects them all."""
+    """The Machines that the policy applies to. {} selects them all."""
+    cluster_selector: LabelSelector | None = None
+    """Narrows that by the labels of the Machine's Cluster."""
 
     @model_validator(mode="after")
     def _declares_something(self) -> Self:
@@ -19,3 +22,31 @@ class PolicySpec(Declaration):
         if not declared or {} in declared.values():
             raise ValueError("declares nothing, or has an empty section; was a field mistyped, and dropped on apply?")
         return self
+
+
+class GlobalPolicySpec(PolicySpec):
+    namespace_selector: LabelSelector | None = None
+    """Narrows that by the labels of the Machine's namespace. Unset, all namespaces are included."""
+
+
+class PolicyCondition(Model):
+    type: Literal["Valid"]
+    status: Literal["True", "False"]
+    reason: str
+    message: str
+    last_transition_time: str = Field(json_schema_extra={"format": "date-time"})
+
+
+class PolicyStatus(Model):
+    observed_generation: int | None = None
+    matched: int = 0
+    """The Machines that the policy applies to, apart from those that are being deleted."""
+    placed: int = 0
+    pending: int = 0
+    """Those that have not been released yet."""
+    violating: int = 0
+    warnings: tuple[str, ...] = ()
+    """What will hurt later, as `capv-affinity plan` reports it."""
+    conditions: tuple[PolicyCondition, ...] = Field(
+        (), json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+    )

@@ -1,11 +1,11 @@
 """Label selectors as Kubernetes writes them."""
 
 import re
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from capv_affinity.api.model import Model, one_of, shorten
+from capv_affinity.api.model import Model, Suggesting, shorten
 
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _PREFIX = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/"
@@ -49,7 +49,7 @@ class Expression(Model):
     )
 
     key: LabelKey
-    operator: Annotated[Operator, BeforeValidator(lambda value: one_of(value, get_args(Operator)))]
+    operator: Annotated[Operator, Suggesting]
     values: tuple[LabelValue, ...] = Field((), max_length=256)
 
     @model_validator(mode="after")

@@ -68,7 +68,7 @@ class Executor:
     def _move(self, poller: Poller, move: Move) -> None:
         if not holds.boot_is_held(self._client.get(move.vsphere_vm)):
             raise StaleError("the VM is no longer held")
-        cold_move(poller.session, move.vm, move.source, move.host, move.pool)
+        cold_move(poller.session, move.vm, move.source, move.host, move.pool, move.datastore)
         log.info("moved a VM", object=str(move.vsphere_vm), vm=move.vm, source=move.source, host=move.host)
 
     def _edit_rules(self, poller: Poller, edit: EditRules, lock: threading.Lock) -> None:

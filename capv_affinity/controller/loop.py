@@ -13,6 +13,7 @@ from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.cache import Cache
 from capv_affinity.kube.client import Client
 from capv_affinity.reconcile.actions import Action, Write
+from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
 from capv_affinity.reconcile.step import step
 from capv_affinity.reconcile.world import KINDS, World
@@ -34,6 +35,7 @@ class Controller:
         self._changed = threading.Event()
         self._ended: SimpleQueue[tuple[Action, float, str | None]] = SimpleQueue()
         self._attempts = Attempts()
+        self._arrivals = Arrivals()
         self._cache = Cache(client, self._on_object, self._stop)
         self._vcenters = VCenters(client, settings.resync_period, settings.insecure, self._changed.set)
         self._executor = Executor(client, Writer(client, self._cache, self._stop), self._vcenters, self._on_end)
@@ -65,7 +67,9 @@ class Controller:
                 break
         readings = self._vcenters.readings()
         in_flight = self._attempts.in_flight(readings, now())
-        world = World(self._cache.objects(), self._vcenters.sessions, readings, self._attempts.failures)
+        objects = self._cache.objects()
+        windows = self._arrivals.windows(objects, now())
+        world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows)
         outcome = step(world, in_flight, now())
 
         for action in outcome.actions:
@@ -73,7 +77,7 @@ class Controller:
             self._executor.submit(action)
         self._cache.watch(outcome.kinds)
         if outcome.accesses is not None:
-            self._vcenters.want(outcome.accesses)
+            self._vcenters.want(outcome.accesses, outcome.tagged)
         if all(kind in world.objects.known for kind in KINDS):
             self.synced.set()
         return outcome.wake_at

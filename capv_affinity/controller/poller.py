@@ -17,8 +17,6 @@ from capv_affinity.vsphere.session import Session
 log = structlog.get_logger()
 
 CONCURRENT_MOVES = 8
-AFTER_REFUSED_LOGIN = 600.0
-"""vCenter locks an account after five failures in three minutes, and CAPV is probably using them up as well."""
 _SHORTEST_REST = 0.1
 _LONGEST_RETRY = 15.0
 
@@ -32,12 +30,18 @@ class Poller:
         self.rule_writers = ThreadPoolExecutor(4, "rules")
         self._period, self._on_reading = period, on_reading
         self._asked = threading.Event()
+        self._tags = False
         self._log = log.bind(server=endpoint.server, user=endpoint.username)
         threading.Thread(target=self._run, name=f"poll-{endpoint.server}", daemon=True).start()
 
     def read_soon(self) -> None:
         """A reading will begin after this call."""
         self._asked.set()
+
+    def read_tags(self, wanted: bool) -> None:
+        if wanted != self._tags:
+            self._tags = wanted
+            self.read_soon()
 
     def close(self) -> None:
         self.movers.shutdown(wait=False, cancel_futures=True)
@@ -51,13 +55,13 @@ class Poller:
             self._asked.clear()
             began = now()
             try:
-                self._publish(Reading(read_inventory(self.session), began, now()))
+                self._publish(Reading(read_inventory(self.session, self._tags), began, now()))
             except Exception as error:  # a thread that died would leave a stale reading that looks current
                 if not isinstance(error, VCenterError):
                     self._log.exception("unexpected failure to read vCenter")
                 self._publish(Unknown(f"vCenter {self.session.endpoint.server}: {error}"))
                 retry = min(retry * 2, _LONGEST_RETRY)
-                closing.wait(AFTER_REFUSED_LOGIN if isinstance(error, LoginError) else retry)
+                closing.wait(LoginError.BACK_OFF if isinstance(error, LoginError) else retry)
                 self.session.forgive()
             else:
                 retry = 0.5

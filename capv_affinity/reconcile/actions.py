@@ -67,6 +67,7 @@ class Move:
     source: str
     host: str
     pool: str
+    datastore: str | None = None
 
     @property
     def key(self) -> Hashable:

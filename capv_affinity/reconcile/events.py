@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from capv_affinity.api.objects import Json, Objects, condition_of, dig, name_of, namespace_of, uid_of
 from capv_affinity.reconcile.members import Member
-from capv_affinity.reconcile.status import VIOLATED, timestamp
+from capv_affinity.reconcile.status import VIOLATED, WAITING_FOR_PEER, timestamp
 from capv_affinity.translate.obstacle import Reason
 
 _WARNINGS = frozenset((*Reason, VIOLATED, "Paused", "StricterThanDeclared"))
@@ -24,7 +24,7 @@ def events_for(member: Member, placement: Json, status: Json, objects: Objects, 
             # A health check may replace a waiting Machine, and its Events with it. The owner stays.
             if machine.declared.owners and (owner := objects.get(*machine.declared.owners[-1])):
                 yield _event(owner, placement, "Warning", reason, f"Machine {machine.name}: {message}", now)
-        elif reason == "Scheduled" and status["phase"] == "Assigned":
+        elif reason in ("Scheduled", WAITING_FOR_PEER) and status["phase"] == "Assigned":
             yield _event(machine.object, placement, "Normal", reason, message, now)
         elif reason == "Placed" and status["host"]:
             yield _event(machine.object, placement, "Normal", reason, f"Placed on {status['host']}", now)

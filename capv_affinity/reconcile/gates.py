@@ -14,7 +14,7 @@ from capv_affinity.api.objects import (
     namespace_of,
     owner_of,
 )
-from capv_affinity.reconcile.actions import InFlight, Premise, Write, delete, move_key, patch
+from capv_affinity.reconcile.actions import Premise, Write, delete, patch
 from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.world import is_paused
 from capv_affinity.translate.machines import Machine, has_opted_out
@@ -41,7 +41,7 @@ def is_unguarded(member: Member) -> bool:
     return member.stage is Stage.UNCLONED and unpaused
 
 
-def adjust(member: Member, objects: Objects, in_flight: InFlight) -> Iterator[Write]:
+def adjust(member: Member, objects: Objects) -> Iterator[Write]:
     """Hold what has come to be governed, and let go of what is not governed or is past holding."""
     machine = member.machine
     vsphere_machine, vsphere_vm = machine.vsphere_machine, machine.vsphere_vm
@@ -55,7 +55,7 @@ def adjust(member: Member, objects: Objects, in_flight: InFlight) -> Iterator[Wr
             changes = {names.EXPECTED_LOCATION: None} | _without_our_pause(vsphere_machine)
             premises = _premises(machine, objects)
             yield patch("nothing governs it", vsphere_machine, {"metadata": {"annotations": changes}}, premises)
-        if held_vm and move_key(Ref.to(held_vm)) not in in_flight:
+        if held_vm and not member.moving:
             yield release(held_vm, _premises(machine, objects))
         return
 
@@ -113,7 +113,8 @@ def _premises(machine: Machine, objects: Objects) -> tuple[Premise, ...]:
     namespace = machine.identity.namespace
     policies = (policy for policy in objects.all(names.POLICY) if namespace_of(policy) == namespace)
     owners = (Premise.of(owner, filter(None, [objects.get(*owner)])) for owner in machine.declared.owners)
-    return Premise.of(Ref(names.POLICY, namespace, ""), policies), *owners
+    everywhere = Premise.of(Ref(names.GLOBAL_POLICY, "", ""), objects.all(names.GLOBAL_POLICY))
+    return Premise.of(Ref(names.POLICY, namespace, ""), policies), everywhere, *owners
 
 
 def _in_paused_cluster(obj: Json, objects: Objects) -> bool:

@@ -6,7 +6,7 @@ from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Json, Ref, annotations_of, dig
 from capv_affinity.reconcile import gates
 from capv_affinity.reconcile.actions import InFlight, Move, move_key, patch
-from capv_affinity.reconcile.members import Member, Stage, clone_is_done, placement_ref, provisioning
+from capv_affinity.reconcile.members import Member, Stage, clone_is_done, provisioning
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.view import View
 from capv_affinity.reconcile.world import World
@@ -26,21 +26,42 @@ def advance(member: Member, view: View, world: World, in_flight: InFlight, now: 
         lost = None if host else Obstacle(Reason.VM_NOT_FOUND, "vCenter does not show the VM on any host")
         edit = view.rulebook.awaited.get(member.vm.id) if member.vm else None
         failed = _failure(world, edit.key, Reason.RULES_FAILED) if edit else None
-        return Progress(host, machine.location.failure_domain, obstacle=machine.declared.obstacle or lost or failed)
+        obstacle = machine.declared.obstacle or lost or view.schedule.obstacles.get(machine.key) or failed
+        return Progress(host, machine.location.failure_domain, obstacle=obstacle)
 
     decision = view.schedule.decisions.get(machine.key)
     if decision is None:
-        return Progress(obstacle=machine.obstacle or view.schedule.obstacles.get(machine.key))
-    progress = Progress(decision.host, decision.target.location.failure_domain)
-    # The decision is stored before anything acts on it.
-    stored = dig(world.objects.get(*placement_ref(machine)), "spec", "hostID")
-    if not stored == member.stored_host == decision.host.id:
+        return _undecided(member, view, world, now)
+    stored = dig(member.placement, "spec") or {}
+    is_stored = stored.get("hostID") == member.stored_host == decision.host.id
+    datastore = stored.get("datastore", "") if is_stored and member.vm else ""  # where the disks have already gone
+    progress = Progress(
+        decision.host,
+        decision.target.location.failure_domain,
+        decision.datastore.name if decision.datastore else datastore,
+    )
+    if not is_stored or progress.datastore != stored.get("datastore", ""):  # nothing acts on a decision before that
         return progress
     if machine.vsphere_vm is None:
         return _admit(member, decision, progress, world, in_flight)
     if member.stage is Stage.CLONING:
         return _await_clone(machine.vsphere_vm, progress)
-    return _place(member, decision, progress, view, world, in_flight, now)
+    return _place(member, decision, progress, view, world, now)
+
+
+def _undecided(member: Member, view: View, world: World, now: float) -> Progress:
+    machine = member.machine
+    obstacle = machine.obstacle or view.schedule.obstacles.get(machine.key)
+    if obstacle is None:
+        gathering = Obstacle(Reason.UNSCHEDULABLE, "more Machines are arriving", passing=True)
+        return Progress(obstacle=gathering, wake_at=world.windows.get(machine.identity.namespace))
+    timeout = next((layer.group.schedule_timeout_seconds for layer in machine.declared.layers if layer.group), None)
+    if timeout is None or obstacle.reason is not Reason.UNSCHEDULABLE:
+        return Progress(obstacle=obstacle)
+    if now < member.created + timeout:
+        return Progress(obstacle=obstacle, wake_at=member.created + timeout)
+    message = f"{obstacle.message}; timed out after {timeout} s (group.scheduleTimeoutSeconds), and still trying"
+    return Progress(obstacle=Obstacle(Reason.GROUP_TIMED_OUT, message))
 
 
 def _admit(member: Member, decision: Decision, progress: Progress, world: World, in_flight: InFlight) -> Progress:
@@ -50,7 +71,9 @@ def _admit(member: Member, decision: Decision, progress: Progress, world: World,
     if gates.is_unguarded(member) or Ref.to(machine.object) in in_flight:
         return progress
     if location.failure_domain != machine.location.failure_domain:
-        action = patch("set the failure domain", machine.object, {"spec": {"failureDomain": location.failure_domain}})
+        ours = {"annotations": {names.CHOSEN_FAILURE_DOMAIN: location.failure_domain}}
+        changes = {"metadata": ours, "spec": {"failureDomain": location.failure_domain}}
+        action = patch("set the failure domain", machine.object, changes)
     elif holds.clone_is_held(machine.vsphere_machine):
         action = gates.admit(machine.vsphere_machine, location.mark)
     elif member.stage is Stage.CLONING and annotations[names.EXPECTED_LOCATION] != location.mark:
@@ -72,29 +95,31 @@ def _await_clone(vsphere_vm: Json, progress: Progress) -> Progress:
     return progress
 
 
-def _place(
-    member: Member, decision: Decision, progress: Progress, view: View, world: World, in_flight: InFlight, now: float
-) -> Progress:
+def _place(member: Member, decision: Decision, progress: Progress, view: View, world: World, now: float) -> Progress:
     vm, vsphere_vm = member.vm, member.machine.vsphere_vm
     assert vm is not None
     assert vsphere_vm is not None
     ref = Ref.to(vsphere_vm)
-    if vm.host != decision.host.id:
+    if not decision.is_met_by(vm):
         progress = replace(progress, obstacle=_failure(world, move_key(ref), Reason.MOVE_FAILED))
-    if move_key(ref) in in_flight:
+    if member.moving:
         return progress
     if vm.busy or vm.host is None:  # the move of a controller that has died may still be running
         return replace(progress, reread_after=POLL)
-    if vm.host != decision.host.id:
+    if not decision.is_met_by(vm):
         if vm.id in view.rulebook.being_edited:
             return progress
-        return replace(progress, action=Move(view.session, ref, vm.id, vm.host, decision.host.id, decision.target.pool))
+        datastore = decision.datastore.id if decision.datastore else None
+        move = Move(view.session, ref, vm.id, vm.host, decision.host.id, decision.target.pool, datastore)
+        return replace(progress, action=move)
 
     if edit := view.rulebook.awaited.get(vm.id):
         return replace(progress, obstacle=_failure(world, edit.key, Reason.RULES_FAILED))
     if peer := view.unlocated_peer(member.machine):
         message = f"vCenter does not show the VM of its peer {peer.name}, which may be on any host"
         return replace(progress, obstacle=Obstacle(Reason.PEER_NOT_LOCATED, message))
+    if member.machine.key in view.schedule.unanchored:
+        return replace(progress, follows_a_peer=True)
     if now - view.reading.ended > FRESH:
         return replace(progress, reread_after=FRESH)
     return replace(progress, action=gates.release(vsphere_vm), obstacle=_failure(world, ref, Reason.WRITE_FAILED))

@@ -1,12 +1,13 @@
 """How far along its way each Machine is. That follows from what is observed, and never from our own status."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 
 from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Json, Ref, Unknown, annotations_of, condition_of, dig, referent
 from capv_affinity.inventory.model import Inventory, Vm
-from capv_affinity.reconcile.actions import InFlight, Write
+from capv_affinity.reconcile.actions import InFlight, Move, Write, move_key
 from capv_affinity.reconcile.world import Access, Reading, Session, World, is_paused
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.obstacle import Obstacle, Reason
@@ -34,10 +35,15 @@ class Member:
     stage: Stage
     stored_host: str | None
     """The decision that is stored, or on its way to being stored."""
+    moving: Move | None
 
     @property
     def paused(self) -> bool:
         return is_paused(self.machine.cluster)
+
+    @property
+    def created(self) -> float:
+        return datetime.fromisoformat(dig(self.machine.object, "metadata", "creationTimestamp")).timestamp()
 
     @property
     def host(self) -> str | None:
@@ -57,7 +63,9 @@ def observe(machine: Machine, world: World, in_flight: InFlight, inventory: Inve
     writing = in_flight.get(placement_ref(machine))
     spec = (writing.body if isinstance(writing, Write) and "spec" in writing.body else placement or {}).get("spec")
     stored_host = dig(spec, "hostID") if dig(spec, "server") == machine.location.server else None
-    return Member(machine, placement, vm, _stage(machine, vm, in_flight), stored_host)
+    moving = in_flight.get(move_key(Ref.to(machine.vsphere_vm))) if machine.vsphere_vm else None
+    assert moving is None or isinstance(moving, Move)
+    return Member(machine, placement, vm, _stage(machine, vm, in_flight), stored_host, moving)
 
 
 def _stage(machine: Machine, vm: Vm | None, in_flight: InFlight) -> Stage:

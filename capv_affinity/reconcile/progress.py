@@ -12,8 +12,12 @@ class Progress:
     host: Host | None = None
     """Chosen for a VM that is still held, or where a free one is."""
     failure_domain: str = ""
+    datastore: str = ""
     action: Action | None = None
     obstacle: Obstacle | None = None
     """What is wrong, as opposed to what merely takes a moment."""
     reread_after: float | None = None
     """The age at which the reading has to be replaced, when the Machine waits for vCenter."""
+    wake_at: float | None = None
+    follows_a_peer: bool = False
+    """It is ready, but has to boot after the peer that its affinity rests on."""

@@ -11,6 +11,8 @@ from capv_affinity.reconcile.status import status_of
 from capv_affinity.reconcile.view import View
 from capv_affinity.translate.obstacle import Reason
 
+_NO_HOST = (Reason.UNSCHEDULABLE, Reason.GROUP_TIMED_OUT)
+
 
 def record(member: Member, progress: Progress, view: View | None, objects: Objects, now: float) -> Write | None:
     machine, placement = member.machine, member.placement
@@ -43,7 +45,7 @@ def _spec(member: Member, progress: Progress, view: View | None) -> Json | None:
     """None leaves the stored decision alone: it is history once the VM is free, and no failed read may undo it."""
     host = progress.host
     if host is None or view is None:
-        no_host_will_do = progress.obstacle is not None and progress.obstacle.reason is Reason.UNSCHEDULABLE
+        no_host_will_do = progress.obstacle is not None and progress.obstacle.reason in _NO_HOST
         return PlacementSpec().model_dump(by_alias=True) if no_host_will_do else None
     if member.stage is Stage.FREE and member.stored_host:
         return None
@@ -53,6 +55,7 @@ def _spec(member: Member, progress: Progress, view: View | None) -> Json | None:
         compute_cluster=view.inventory.compute_cluster_of(host.id).name,
         host=host.name,
         host_id=host.id,
+        datastore=progress.datastore or None,
         failure_domain=progress.failure_domain or None,
     ).model_dump(by_alias=True)
 

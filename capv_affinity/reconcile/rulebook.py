@@ -1,17 +1,17 @@
 """Keeps one vCenter's rules in step with its VMs, and knows whose boot has to wait for them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from capv_affinity.api.objects import Ref
 from capv_affinity.inventory.model import RULE_PREFIX, Drs, Inventory, Rule
-from capv_affinity.reconcile.actions import EditRules, InFlight, move_key
+from capv_affinity.reconcile.actions import EditRules, InFlight
 from capv_affinity.reconcile.members import Member, Stage
+from capv_affinity.reconcile.residents import resident
 from capv_affinity.reconcile.world import Session
 from capv_affinity.rules.model import Change, Resident
-from capv_affinity.rules.wanted import changes_for
-from capv_affinity.translate.site import Decision
+from capv_affinity.rules.wanted import changes_in
+from capv_affinity.translate.site import Schedule
 
 
 class Rulebook:
@@ -20,12 +20,12 @@ class Rulebook:
         session: Session,
         inventory: Inventory,
         members: Sequence[Member],
-        decisions: Mapping[str, Decision],
+        schedule: Schedule,
         in_flight: InFlight,
     ) -> None:
         self._session, self._inventory = session, inventory
         self._members = {member.vm.id: member for member in members if member.vm}
-        self.edits = list(self._edits(_residents(members, decisions, in_flight)))
+        self.edits = list(self._edits(list(_residents(members, schedule)), schedule))
 
         under_way = [a for a in in_flight.values() if isinstance(a, EditRules) and a.session.server == session.server]
         self.being_edited = {vm for edit in under_way for change in edit.changes for vm in change.vms}
@@ -41,26 +41,20 @@ class Rulebook:
                     for vm in rule.vms:
                         self.covering[vm].append(rule)
 
-    def _edits(self, residents: Iterable[Resident]) -> Iterator[EditRules]:
-        inventory = self._inventory
-        hosts, living = defaultdict(list), defaultdict(list)
-        for host in inventory.hosts.values():
-            hosts[host.compute_cluster].append(host.id)
-        for resident in residents:
-            living[inventory.hosts[resident.host].compute_cluster].append(resident)
+    def _edits(self, residents: Sequence[Resident], schedule: Schedule) -> Iterator[EditRules]:
         paused = {vm for vm, member in self._members.items() if member.paused}
-        frozen = paused | {vm for vm, member in self._members.items() if _is_in_doubt(member)}
-
-        for id, compute_cluster in inventory.compute_clusters.items():
+        frozen = paused | {vm for vm, member in self._members.items() if _is_in_doubt(member, schedule)}
+        hosts = {resident.vm: resident.host for resident in residents}
+        wanted = changes_in(self._inventory, schedule.labels, residents, self._members.keys(), frozen)
+        for compute_cluster, all_changes in wanted.items():
             # A batch applies whole or not at all. With one for each Cluster, no Cluster's trouble stops another.
             batches = defaultdict(list)
-            for change in changes_for(compute_cluster, hosts[id], living[id], self._members.keys(), frozen):
+            for change in all_changes:
                 if not change.vms & paused:
                     batches[self._cluster_of(change)].append(change)
             for cluster, changes in batches.items():
-                vms = {vm for change in changes if change.new for vm in change.new.vms}
-                where = {resident.vm: resident.host for resident in living[id] if resident.vm in vms}
-                yield EditRules(self._session, id, cluster, tuple(changes), where)
+                where = {vm: hosts[vm] for change in changes if change.new for vm in change.new.vms}
+                yield EditRules(self._session, compute_cluster, cluster, tuple(changes), where)
 
     def _cluster_of(self, change: Change) -> tuple[str, str]:
         identities = (self._members[vm].machine.identity for vm in change.vms if vm in self._members)
@@ -76,23 +70,18 @@ class Rulebook:
         return change.vms
 
 
-def _is_in_doubt(member: Member) -> bool:
+def _is_in_doubt(member: Member, schedule: Schedule) -> bool:
     """A bad edit or a failed read freezes the rules of a VM that may be running. It does not remove them."""
     unlocated = member.vm is not None and member.vm.host is None
-    return member.stage is Stage.FREE and (member.machine.declared.obstacle is not None or unlocated)
+    obstacle = member.machine.declared.obstacle or schedule.obstacles.get(member.machine.key)
+    return member.stage is Stage.FREE and (obstacle is not None or unlocated)
 
 
-def _residents(members: Sequence[Member], decisions: Mapping[str, Decision], in_flight: InFlight) -> Iterator[Resident]:
+def _residents(members: Sequence[Member], schedule: Schedule) -> Iterator[Resident]:
     for member in members:
-        machine, vm = member.machine, member.vm
+        vm, decision = member.vm, schedule.decisions.get(member.machine.key)
         if vm is None or vm.host is None:
             continue
-        if member.stage is not Stage.FREE:
-            decision = decisions.get(machine.key)
-            if member.stage is not Stage.HELD or decision is None or decision.host.id != vm.host:
-                continue
-            if machine.vsphere_vm and move_key(Ref.to(machine.vsphere_vm)) in in_flight:
-                continue
-        yield Resident(
-            vm.id, vm.host, vm.powered_on, machine.name, machine.identity, machine.constraints, machine.endpoint
-        )
+        arrived = decision is not None and decision.is_met_by(vm) and member.moving is None
+        if member.stage is Stage.FREE or (member.stage is Stage.HELD and arrived):
+            yield resident(member.machine, vm.id, vm.host, vm.powered_on, schedule)

@@ -5,14 +5,15 @@ from datetime import UTC, datetime
 from capv_affinity.api import holds
 from capv_affinity.api.objects import Json, condition_of
 from capv_affinity.api.placement import Condition, PlacementStatus
-from capv_affinity.inventory.model import RuleType
 from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.view import View
+from capv_affinity.rules.naming import is_split
 from capv_affinity.translate.obstacle import Reason
 
 MAX_MESSAGE = 1000
 VIOLATED = "Violated"
+WAITING_FOR_PEER = "WaitingForPeer"
 
 Verdict = tuple[str, str, str]
 """A condition's status, reason and message."""
@@ -25,7 +26,7 @@ def timestamp(now: float) -> str:
 def status_of(member: Member, progress: Progress, view: View | None, now: float) -> Json:
     """Every field is present, with None for those that a merge patch has to remove."""
     free = member.stage is Stage.FREE
-    verdicts = _of_free(member, progress, view) if free else _of_held(member, progress)
+    verdicts = _of_free(member, progress, view) if free else _of_held(member, progress, view)
     conditions = []
     for kind, (status, reason, message) in zip(("Scheduled", "Placed", "Compliant"), verdicts, strict=True):
         before = condition_of(member.placement, kind)
@@ -48,7 +49,13 @@ def status_of(member: Member, progress: Progress, view: View | None, now: float)
     return {key: value or None for key, value in report.model_dump(mode="json", by_alias=True).items()}
 
 
-def _of_held(member: Member, progress: Progress) -> tuple[Verdict, Verdict, Verdict]:
+def _scheduled(member: Member, message: str, view: View | None) -> Verdict:
+    if view and (given_up := view.schedule.given_up.get(member.machine.key)):
+        message += f"; preferences given up: {', '.join(given_up)}"
+    return "True", "Scheduled", message
+
+
+def _of_held(member: Member, progress: Progress, view: View | None) -> tuple[Verdict, Verdict, Verdict]:
     obstacle, host = progress.obstacle, progress.host
     unjudged = "Unknown", "NotPlaced", "The VM has not been released"
     if host is None:
@@ -56,17 +63,19 @@ def _of_held(member: Member, progress: Progress) -> tuple[Verdict, Verdict, Verd
         return ("False", obstacle.reason, obstacle.message), ("False", "NotScheduled", "No host is chosen"), unjudged
     if obstacle:
         placed = "False", obstacle.reason.value, obstacle.message
+    elif progress.follows_a_peer:
+        placed = "False", WAITING_FOR_PEER, "Waiting for the peer that its vmAffinity rests on to be released"
     elif member.stage is Stage.HELD:
         placed = "False", "Placing", "Putting the VM on its host, and under its rules"
     elif holds.paused_by_another(member.machine.vsphere_machine):
         placed = "False", "Paused", "The VSphereMachine is paused, and not by capv-affinity"
     else:
         placed = "False", "WaitingForClone", "Waiting for CAPV to clone the VM"
-    return ("True", "Scheduled", f"Assigned to {host.name}"), placed, unjudged
+    return _scheduled(member, f"Assigned to {host.name}", view), placed, unjudged
 
 
 def _of_free(member: Member, progress: Progress, view: View | None) -> tuple[Verdict, Verdict, Verdict]:
-    scheduled = "True", "Scheduled", "The VM has a host"
+    scheduled = _scheduled(member, "The VM has a host", view)
     placed = "True", "Placed", "The VM is free to run"
     obstacle = progress.obstacle
     if view and progress.host and (violations := view.schedule.violations.get(member.machine.key)):
@@ -76,7 +85,7 @@ def _of_free(member: Member, progress: Progress, view: View | None) -> tuple[Ver
     if obstacle:
         return scheduled, placed, ("True", obstacle.reason, obstacle.message)
     rules = view.rulebook.covering.get(member.vm.id, []) if view and member.vm else []
-    if any(rule.type is RuleType.VM_HOST for rule in rules):
+    if any(is_split(rule) for rule in rules):
         message = "Too many VM-VM rules would be needed, so the hosts are split between the VM and its peers"
         return scheduled, placed, ("True", "StricterThanDeclared", message)
     return scheduled, placed, ("True", "Compliant", "The VM's host satisfies its required terms")

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import Objects, Ref, Unknown, dig, is_deleting, namespace_of, owner_of
+from capv_affinity.api.objects import Objects, Ref, Unknown, is_deleting, namespace_of, owner_of
 from capv_affinity.reconcile import gates
 from capv_affinity.reconcile.actions import Action, InFlight, Reread, delete
 from capv_affinity.reconcile.lifecycle import advance
 from capv_affinity.reconcile.members import Member, Stage, access_of, observe, session_of
+from capv_affinity.reconcile.policies import PolicyReports
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.record import record
 from capv_affinity.reconcile.view import View
@@ -31,6 +31,8 @@ class Outcome:
     """What to watch from now on."""
     accesses: set[Access] | None = None
     """Which vCenters to read from now on; None when the step could not tell."""
+    tagged: set[Access] = field(default_factory=set)
+    """Which of them to read tags from as well."""
 
 
 def step(world: World, in_flight: InFlight, now: float) -> Outcome:
@@ -44,9 +46,10 @@ class _Step:
         unread = Unknown("not read yet", pending=True)
         unknown = dict.fromkeys(self.outcome.kinds - world.objects.known.keys(), unread)
         self.objects = Objects(world.objects.known, unknown | dict(world.objects.unknown))
-        self.world = World(self.objects, world.sessions, world.readings, world.failures)
+        self.world = replace(world, objects=self.objects)
         self.in_flight, self.now = in_flight, now
         self._keys = set(in_flight)
+        self._policies = PolicyReports(self.objects)
 
     def run(self) -> Outcome:
         objects = self.objects
@@ -67,6 +70,8 @@ class _Step:
         for machine in machines:
             if isinstance(access := access_of(machine), Access):
                 accesses.add(access)
+                if machine.uses_tags:
+                    self.outcome.tagged.add(access)
             if isinstance(session := session_of(access, self.world), Obstacle):
                 member = observe(machine, self.world, self.in_flight, None)
                 self._tend(member, Progress(obstacle=machine.obstacle or session), None)
@@ -78,22 +83,27 @@ class _Step:
             if isinstance(reading, Reading):
                 own = by_session[session]
                 view = View(self.world, self.in_flight, session, reading, own, _guests(own, machines), decided)
+                self._policies.warn(view)
                 self._do(view.rulebook.edits)
                 for member in view.members:
                     self._tend(member, advance(member, view, self.world, self.in_flight, self.now), view)
+        self._do(self._policies.writes(self.now))
         return self.outcome
 
     def _tend(self, member: Member, progress: Progress, view: View | None) -> None:
         machine = member.machine
+        self._policies.count(member, progress, view)
         if member.paused:
             return
-        self._do(gates.adjust(member, self.objects, self.in_flight))
+        self._do(gates.adjust(member, self.objects))
         if not machine.governed and not machine.declared.obstacle:
             if member.placement and not is_deleting(member.placement):
                 self._do([delete("nothing governs its Machine", member.placement)])
             return
         if progress.action:
             self._do([progress.action])
+        if progress.wake_at is not None:
+            self._is_due(progress.wake_at)
         if view and progress.reread_after is not None and self._is_due(view.reading.ended + progress.reread_after):
             self._do([Reread(view.session)])
         if self._has_news(member, progress) and (write := record(member, progress, view, self.objects, self.now)):
@@ -106,8 +116,7 @@ class _Step:
         if machine.vsphere_vm and Ref.to(machine.vsphere_vm) in self.in_flight:  # the release may yet fail
             return False
         if obstacle and obstacle.reason is Reason.OBJECT_MISSING:
-            created = datetime.fromisoformat(dig(machine.object, "metadata", "creationTimestamp"))
-            return self._is_due(created.timestamp() + PATIENCE)
+            return self._is_due(member.created + PATIENCE)
         return not (obstacle and obstacle.passing)
 
     def _do(self, actions: Iterable[Action]) -> None:
@@ -133,8 +142,19 @@ def _accesses_of_clusters(objects: Objects) -> Iterator[Access]:
 
 
 def _guests(own: list[Machine], machines: list[Machine]) -> list[Machine]:
+    """The Machines on the same vCenter, but under another login, that could be peers of `own`."""
+    if len(own) in (0, len(machines)):
+        return []
+    wide = {
+        t.peers.namespace
+        for intent in {m.intent for m in machines}
+        for t in intent.constraints.terms()
+        if not t.peers.cluster
+    }
+
     def reach(machine: Machine) -> tuple[str, ...]:
-        return machine.location.server, machine.identity.namespace, machine.identity.cluster
+        namespace, cluster, *_ = machine.identity
+        return machine.location.server, namespace, "" if namespace in wide else cluster
 
     mine, reached = set(own), set(map(reach, own))
     return [machine for machine in machines if machine not in mine and reach(machine) in reached]

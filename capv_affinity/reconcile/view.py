@@ -35,15 +35,17 @@ class View:
             for guest in visitors
             if _wants_a_host(guest)
         ]
-        pending = [Entry(m.machine, m.vm, m.stored_host) for m in self.members if _wants_a_host(m)]
-        self.schedule = schedule(self.inventory, placed, pending)
+        pending = [
+            Entry(member.machine, member.vm, member.stored_host, member.moving.datastore if member.moving else None)
+            for member in self.members
+            if _wants_a_host(member) and (member.placement or member.stored_host or not _is_gathering(member, world))
+        ]
+        self.schedule = schedule(self.inventory, world.objects, placed, pending)
         for entry in pending:
             decision = self.schedule.decisions.get(entry.machine.key)
             decided[entry.machine.key] = decision.host.id if decision else None
 
-        self.rulebook = Rulebook(
-            session, self.inventory, [*self.members, *visitors], self.schedule.decisions, in_flight
-        )
+        self.rulebook = Rulebook(session, self.inventory, [*self.members, *visitors], self.schedule, in_flight)
         self._unlocated = [member.machine for member in free if _may_be_anywhere(member)]
 
     def unlocated_peer(self, machine: Machine) -> Machine | None:
@@ -54,6 +56,10 @@ class View:
 def _wants_a_host(member: Member) -> bool:
     machine = member.machine
     return member.stage is not Stage.FREE and machine.governed and not machine.obstacle and not machine.is_deleting
+
+
+def _is_gathering(member: Member, world: World) -> bool:
+    return member.machine.identity.namespace in world.windows
 
 
 def _may_be_anywhere(member: Member) -> bool:

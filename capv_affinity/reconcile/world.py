@@ -21,6 +21,7 @@ KINDS = (
     names.FAILURE_DOMAIN,
     names.ADDRESS_CLAIM,
     names.POLICY,
+    names.GLOBAL_POLICY,
     names.PLACEMENT,
 )
 """Nothing is decided until all of these are known. Other owners of Machines are asked for as they turn up."""
@@ -71,6 +72,8 @@ class World:
     """A session outlives its last Cluster for a while, so that its rules can be removed."""
     failures: Mapping[Hashable, Failure] = field(default_factory=dict)
     """By action key."""
+    windows: Mapping[str, float] = field(default_factory=dict)
+    """By namespace, until when new Machines are gathered before they are decided."""
 
 
 def is_paused(cluster: Json | None) -> bool:

@@ -9,7 +9,7 @@ from capv_affinity.rules import naming
 from capv_affinity.rules.cover import Pairs, cliques, members
 from capv_affinity.rules.model import Resident, Wanted
 from capv_affinity.rules.split import split_hosts
-from capv_affinity.scheduler.model import Term, TermIndex
+from capv_affinity.scheduler.constraints import Term, TermIndex
 from capv_affinity.scheduler.topology import HOSTNAME
 
 MAX_RULES_PER_TERM = 32
@@ -86,7 +86,7 @@ def _split(
     for on_host in _by_host(residents).values():
         if sum(bool(side & on_host) for side in sides.values()) > 1:  # already in breach; left to the cliques
             sides = {role: side & ~on_host for role, side in sides.items()}
-    by_stem = {naming.stem(term.peers, endpoint, "split", role): side for role, side in sides.items() if side}
+    by_stem = {naming.split_stem(term.peers, endpoint, role): side for role, side in sides.items() if side}
     if len(by_stem) < 2:
         return
     groups = {stem: [residents[index] for index in members(side)] for stem, side in by_stem.items()}

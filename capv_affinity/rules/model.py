@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capv_affinity.inventory.model import Rule
-from capv_affinity.scheduler.model import Constraints, Identity
+from capv_affinity.scheduler.constraints import Constraints, Identity
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,10 @@ class Resident:
     constraints: Constraints
     endpoint: str
     """Of the Cluster's control plane. It tells apart two Clusters of one name in different management clusters."""
+    eligible: frozenset[str] = frozenset()
+    """The hosts that it could have if it were alone, maintenance aside."""
+    has_failure_domain: bool = False
+    leaving: bool = False
 
 
 class Wanted(NamedTuple):

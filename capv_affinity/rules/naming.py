@@ -7,11 +7,12 @@ import hashlib
 import json
 import re
 
-from capv_affinity.inventory.model import RULE_PREFIX
-from capv_affinity.scheduler.model import Peers
+from capv_affinity.inventory.model import RULE_PREFIX, Rule
+from capv_affinity.scheduler.constraints import Peers
 
 MAX_LENGTH = 80
 _HASH_LENGTH = 8
+_SPLIT = "_split"  # no Cluster or pool can have an underscore in its name
 _SUFFIX_ROOM = len("-9999-hosts")  # the ordinal, and what the groups of a VM-host rule add
 
 
@@ -22,6 +23,16 @@ def stem(peers: Peers, endpoint: str, *purpose: object) -> str:
     words = pool if pool.startswith(f"{cluster}-") else f"{cluster}-{pool}"
     room = MAX_LENGTH - len(RULE_PREFIX) - len(digest) - 1 - _SUFFIX_ROOM
     return f"{RULE_PREFIX}{re.sub('[^a-z0-9.]+', '-', words.lower())[:room].strip('-')}-{digest}"
+
+
+def split_stem(peers: Peers, endpoint: str, side: str) -> str:
+    """For the rules that are stricter than declared. Their name says so, to an administrator and to `is_split`."""
+    words, _, digest = stem(peers, endpoint, "split", side).rpartition("-")
+    return f"{words[: MAX_LENGTH - _SUFFIX_ROOM - len(digest) - len(_SPLIT) - 1].rstrip('-')}{_SPLIT}-{digest}"
+
+
+def is_split(rule: Rule) -> bool:
+    return stem_of(stem_of(rule.name)).endswith(_SPLIT)
 
 
 def stem_of(name: str) -> str:

@@ -1,31 +1,56 @@
-"""The changes that one compute cluster needs, within the rules that are ours to change."""
+"""The changes that each compute cluster needs, within the rules that are ours to change."""
 
-from collections.abc import Collection, Iterable, Set
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
 
-from capv_affinity.inventory.model import RULE_PREFIX, ComputeCluster, Drs, Rule
+from capv_affinity.inventory.model import RULE_PREFIX, ComputeCluster, Drs, Inventory, Rule
 from capv_affinity.rules.apart import keep_apart
 from capv_affinity.rules.diff import diff
-from capv_affinity.rules.model import Change, Resident
+from capv_affinity.rules.layers import keep_spread
+from capv_affinity.rules.model import Change, Resident, Wanted
 from capv_affinity.rules.naming import stem_of
+from capv_affinity.rules.pins import pin
+from capv_affinity.rules.together import keep_together
+from capv_affinity.scheduler.constraints import TermIndex
+from capv_affinity.scheduler.selectors import Labels
 
 
-def changes_for(
+def changes_in(
+    inventory: Inventory, labels: Mapping[str, Labels], residents: Iterable[Resident], known: Set[str], frozen: Set[str]
+) -> dict[str, list[Change]]:
+    """By compute cluster. `known` are the VMs of all our Machines; rules that name a `frozen` one stay as they are."""
+    hosts: dict[str, dict[str, Labels]] = defaultdict(dict)
+    for host in inventory.hosts.values():
+        hosts[host.compute_cluster][host.id] = labels[host.id]
+    living = defaultdict(list)
+    ordered = sorted(residents, key=lambda resident: (resident.identity.namespace, resident.name))
+    for resident in ordered:
+        living[inventory.hosts[resident.host].compute_cluster].append(resident)
+    required = TermIndex(term for r in ordered for term in (*r.constraints.apart, *r.constraints.together))
+    return {
+        id: _changes(compute_cluster, hosts[id], living[id], required, known, frozen)
+        for id, compute_cluster in inventory.compute_clusters.items()
+        if compute_cluster.readable
+    }
+
+
+def _changes(
     compute_cluster: ComputeCluster,
-    hosts: Collection[str],
-    residents: Iterable[Resident],
+    hosts: Mapping[str, Labels],
+    residents: Sequence[Resident],
+    required: TermIndex,
     known: Set[str],
     frozen: Set[str],
 ) -> list[Change]:
-    """`known` are the VMs of all our Machines. Rules that name a `frozen` one are left as they are."""
-    if not compute_cluster.readable:
-        return []
     prefixed = [rule for rule in compute_cluster.rules if rule.name.startswith(RULE_PREFIX)]
-    ours = [rule for rule in prefixed if rule.vms & known]
-    kept = [rule for rule in ours if rule.vms & frozen and not rule.is_void]
-    wanted = []
+    ours = {rule for rule in prefixed if any(vm in known for vm in rule.vms)}
+    kept = {rule for rule in ours if rule.vms & frozen and not rule.is_void}
+    wanted: list[Wanted] = []
     if compute_cluster.drs is not Drs.DISABLED:
-        ordered = sorted(residents, key=lambda resident: (resident.identity.namespace, resident.name))
-        wanted = [w for w in keep_apart(ordered, hosts, ours, kept) if not w.rule.vms <= frozen]
+        unfrozen = [resident for resident in residents if resident.vm not in frozen]
+        wanted += (w for w in keep_apart(residents, hosts, ours, kept) if not w.rule.vms <= frozen)
+        wanted += (w for w in keep_together(residents, ours) if not any(w.rule.vms <= rule.vms for rule in kept))
+        wanted += (*keep_spread(unfrozen, hosts), *pin(unfrozen, hosts, required))
     stems = {stem for stem, _ in wanted}
 
     def is_editable(rule: Rule) -> bool:

@@ -1,11 +1,14 @@
 """Pending VMs that are decided together, and where they stand so far."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from capv_affinity.scheduler.board import Board
+from capv_affinity.scheduler.constraints import Peers
+from capv_affinity.scheduler.filters.storage import DISKS
 from capv_affinity.scheduler.model import Shape
 from capv_affinity.scheduler.topology import Mask
 
@@ -18,7 +21,9 @@ class Request(NamedTuple):
 
 
 Assignment = dict[int, int]
-"""From a request's position in its batch to a host, in the order in which they were added to the board."""
+"""From a request's position in its batch to a host, in an order in which each passes its checks."""
+
+Worth = tuple[int, int]
 
 
 @dataclass
@@ -32,12 +37,23 @@ class Budget:
         return self.steps >= 0
 
 
-class Batch:
-    """`requests` come most important first. `placed` is always what the board holds of them."""
+def gang_of(shape: Shape) -> Peers | None:
+    return shape.constraints.group.members if shape.constraints.group else None
 
-    def __init__(self, board: Board, requests: Sequence[Request]) -> None:
-        self.board = board
-        self.requests = requests
+
+def counters_of(shape: Shape, board: Board) -> list[Hashable]:
+    """What placing a VM of this shape changes, in the terms of `Check.reads`."""
+    return [*board.tallies_of[shape], *shape.uses, *([DISKS] if shape.eligibility.datastores else [])]
+
+
+class Batch:
+    """`requests` come most important first. `placed` is always what the board holds of them.
+
+    `quorums` says, of each group, how many more members have to be placed for any to be.
+    """
+
+    def __init__(self, board: Board, requests: Sequence[Request], quorums: Mapping[Peers | None, int]) -> None:
+        self.board, self.requests, self.quorums = board, requests, quorums
         self.placed: Assignment = {}
 
     def feasible(self, index: int) -> Mask:
@@ -54,21 +70,51 @@ class Batch:
         return host
 
     def become(self, assignment: Assignment) -> None:
-        for index in list(self.placed):
+        for index in reversed(list(self.placed)):
             self.take(index)
         for index, host in assignment.items():
-            self.put(index, host)
+            if self.feasible(index) >> host & 1:  # which datastore a disk got depends on what came before
+                self.put(index, host)
 
     def fill(self, order: Iterable[int]) -> None:
-        """Give each request in turn the best host that is left."""
-        for index in order:
-            if hosts := self.feasible(index):
-                self.put(index, self.board.best(self.requests[index].shape, hosts))
+        """Give each request in turn the best host that is left. One VM may open a host to another, so go round."""
+        left = [index for index in order if index not in self.placed]
+        while left:
+            for index in left:
+                if hosts := self.feasible(index):
+                    self.put(index, self.board.best(self.requests[index].shape, hosts))
+            before, left = len(left), [index for index in left if index not in self.placed]
+            if len(left) == before:
+                break
 
-    def worth(self, indices: Iterable[int]) -> tuple[int, int]:
+    def short_of_quorum(self) -> set[Peers | None]:
+        if not self.quorums:
+            return set()
+        counts = Counter(gang_of(self.requests[index].shape) for index in self.placed)
+        return {gang for gang, count in counts.items() if count < self.quorums.get(gang, 0)}
+
+    def worth(self, indices: Iterable[int]) -> Worth:
         """More VMs are better. Among as many, the first request that only one side has placed decides."""
         bits = sum(1 << (len(self.requests) - index) for index in indices)
         return bits.bit_count(), bits
+
+    @cached_property
+    def writers(self) -> dict[Hashable, set[Request]]:
+        writers = defaultdict(set)
+        for request in set(self.requests):
+            for counter in counters_of(request.shape, self.board):
+                writers[counter].add(request)
+        return writers
+
+    @cached_property
+    def ordered(self) -> set[Request]:
+        """The requests for which the order of placing matters: those that can open a host, or have one opened."""
+        ordered: set[Request] = set()
+        for request in set(self.requests):
+            for check in self.board.checks[request.shape]:
+                if check.can_relax and (openers := [r for read in check.reads for r in self.writers[read]]):
+                    ordered.update((request, *openers))
+        return ordered
 
 
 def independent_parts(board: Board, requests: Sequence[Request]) -> Iterator[list[int]]:
@@ -76,24 +122,34 @@ def independent_parts(board: Board, requests: Sequence[Request]) -> Iterator[lis
     reach: dict[Shape, Mask] = defaultdict(int)
     for shape, hosts in requests:
         reach[shape] |= hosts & shape.eligibility.hosts
+    part = {shape: [shape] for shape in reach}
+
+    def join(one: Shape, other: Shape) -> None:
+        small, large = sorted((part[one], part[other]), key=len)
+        if small is not large:
+            large.extend(small)
+            part.update(dict.fromkeys(small, large))
+
     readers: dict[Hashable, list[Shape]] = defaultdict(list)
     writers: dict[Hashable, list[Shape]] = defaultdict(list)
     for shape in reach:
-        for check in board.checks[shape]:
-            readers[check.reads].append(shape)
-        for counter in (*board.tallies_of[shape], *shape.uses):
+        gang = [gang_of(shape)] if shape.constraints.group else []
+        for counter in (*gang, *(read for check in board.checks[shape] for read in check.reads)):
+            readers[counter].append(shape)
+        for counter in (*gang, *counters_of(shape, board)):
             writers[counter].append(shape)
+    for counter in readers.keys() & writers.keys():
+        # A host's resources tie together only those that could meet on it.
+        per_host = isinstance(counter, str) and counter != DISKS
+        regions: dict[Mask, Shape] = {}
+        for shape in (*readers[counter], *writers[counter]):
+            region = reach[shape] if per_host else -1
+            for other in [other for other in regions if other & region]:
+                join(shape, regions.pop(other))
+                region |= other
+            regions[region] = shape
 
-    part = {shape: [shape] for shape in reach}
-    for counter, shapes in writers.items():
-        if counter in readers:
-            first, *others = (*readers[counter], *shapes)
-            for other in others:
-                if part[other] is not part[first]:
-                    part[first].extend(part[other])
-                    part.update(dict.fromkeys(part[other], part[first]))
-
-    indices: dict[Shape, list[int]] = defaultdict(list)
+    indices: dict[int, list[int]] = defaultdict(list)
     for index, request in enumerate(requests):
-        indices[part[request.shape][0]].append(index)
+        indices[id(part[request.shape])].append(index)
     yield from indices.values()

@@ -2,34 +2,42 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from capv_affinity.scheduler.filters import checks_for
 from capv_affinity.scheduler.ledger import Ledger
 from capv_affinity.scheduler.model import Rejection, Shape
+from capv_affinity.scheduler.scores import scores_for, tiers
 from capv_affinity.scheduler.topology import Mask, Topology
+
+
+class Standing(NamedTuple):
+    """How a VM on the board fares, with all the others where they are."""
+
+    violations: list[str]
+    given_up: list[str]
 
 
 class Board(Ledger):
     def __init__(self, topology: Topology, shapes: Iterable[Shape]) -> None:
         super().__init__(topology, shapes)
         self.checks = {shape: checks_for(shape, self) for shape in self.tallies_of}
-        self._eligible = {shape: shape.eligibility.hosts for shape in self.checks}
+        self.scores = {shape: list(scores_for(shape, self)) for shape in self.tallies_of}
+        self.favoured: dict[Shape, Mask] = {}
+        """For the members of a group, the domain that was chosen for it. It outranks every score."""
 
     def feasible(self, shape: Shape) -> Mask:
-        hosts = self._eligible[shape]
+        hosts = shape.eligibility.hosts
         for check in self.checks[shape]:
             hosts &= check.allowed()
         return hosts
 
     def best(self, shape: Shape, hosts: Mask) -> int:
+        hosts = hosts & self.favoured.get(shape, 0) or hosts
+        if scores := self.scores[shape]:
+            by_total = tiers(scores, hosts)
+            hosts = by_total[max(by_total)]
         return self.roomiest(hosts & shape.eligibility.home or hosts)
-
-    def at_most(self, shape: Shape, hosts: Mask, wanted: int) -> int:
-        """An upper bound on how many of `wanted` more VMs can go on `hosts`, whatever else is added."""
-        hosts &= self.feasible(shape)
-        if not hosts:
-            return 0
-        return min([wanted, *(check.at_most(hosts) for check in self.checks[shape] if check.at_most)])
 
     def rejections(self, shape: Shape) -> list[Rejection]:
         """Each candidate that will not do, under its first reason."""
@@ -41,20 +49,24 @@ class Board(Ledger):
                 left &= ~hosts
         return found
 
-    def why_not(self, shape: Shape) -> str:
+    def availability(self, shape: Shape) -> str:
         counts: Counter[str] = Counter()
         for reason, hosts in self.rejections(shape):
             counts[reason] += hosts.bit_count()
         total = shape.eligibility.candidates.bit_count()
         reasons = ", ".join(f"{count} {inflect(reason, count)}" for reason, count in counts.most_common())
-        return f"{total - counts.total()}/{total} hosts available: {reasons or 'there is no candidate host'}"
+        return f"{total - counts.total()}/{total} hosts available" + (f": {reasons}" if reasons else "")
 
-    def violations(self, shape: Shape, host: int) -> list[str]:
-        """What is wrong with the host of a VM that is already on the board."""
-        self.remove(shape, host)
-        failed = [check.reason for check in self.checks[shape] if check.declared and not check.allowed() >> host & 1]
-        self.add(shape, host)
-        return [inflect(reason, 1) for reason in dict.fromkeys(failed)]
+    def standing(self, shape: Shape, host: int) -> Standing:
+        checks = [(check.reason, check.kept) for check in self.checks[shape] if check.kept]
+        wishes = [score for score in self.scores[shape] if score.wish]
+        for tally in self.tallies_of[shape]:
+            tally.change(host, -1)
+        broken = [inflect(reason, 1) for reason, kept in checks if not kept() >> host & 1]
+        given_up = [score.wish for score in wishes if not score.granted() >> host & 1]
+        for tally in self.tallies_of[shape]:
+            tally.change(host, +1)
+        return Standing(list(dict.fromkeys(broken)), given_up)
 
 
 def inflect(reason: str, hosts: int) -> str:

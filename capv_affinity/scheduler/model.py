@@ -1,48 +1,12 @@
-"""What the scheduler is asked: VMs, and what they require of their hosts and of each other."""
+"""What the scheduler is asked to place."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from capv_affinity.scheduler.selectors import Labels, Selector, selects
+from capv_affinity.scheduler.constraints import Constraints, Identity
 from capv_affinity.scheduler.topology import Mask
-
-
-class Identity(NamedTuple):
-    """What a term can know about a VM."""
-
-    namespace: str
-    cluster: str
-    pool: str
-    labels: Labels
-
-
-class Peers(NamedTuple):
-    """The VMs that a term is about. An empty `cluster` or `pool` means any."""
-
-    namespace: str
-    cluster: str = ""
-    pool: str = ""
-    selector: Selector = ()
-
-    def include(self, vm: Identity) -> bool:
-        return (
-            self.namespace == vm.namespace
-            and self.cluster in ("", vm.cluster)
-            and self.pool in ("", vm.pool)
-            and selects(self.selector, vm.labels)
-        )
-
-
-class Term(NamedTuple):
-    key: str
-    peers: Peers
-
-
-class Constraints(NamedTuple):
-    apart: tuple[Term, ...] = ()
-    """Required anti-affinity."""
 
 
 class Rejection(NamedTuple):
@@ -60,8 +24,14 @@ class Eligibility:
     rejections: tuple[Rejection, ...] = ()
     home: Mask = 0
     """The hosts that win a tie."""
+    extent: Mask = 0
+    """The hosts over which a spread is counted."""
+    usable: Mask = 0
+    """Those of `extent` that make their domain count: they are up, though they may be too small."""
+    datastores: Mapping[str, Mask] = field(default_factory=dict)
+    """For hosts that cannot see the VM's disks, where the disks may go, and which of those hosts reach that."""
 
-    @property
+    @cached_property
     def hosts(self) -> Mask:
         hosts = self.candidates
         for rejection in self.rejections:
@@ -77,6 +47,9 @@ class Shape:
     constraints: Constraints
     eligibility: Eligibility
     uses: Mapping[str, int] = field(default_factory=dict)
+    disk: int = 0
+    leaving: bool = False
+    """Being deleted. It is still in the way, but it neither anchors an affinity nor counts for a spread."""
 
 
 class Vm(NamedTuple):
@@ -84,24 +57,3 @@ class Vm(NamedTuple):
     shape: Shape
     host: int | None = None
     """Where a placed VM is. For a pending one, an earlier decision, which stands for as long as it is valid."""
-
-
-class TermIndex:
-    """Finds the terms that are about a VM without trying them all."""
-
-    def __init__(self, terms: Iterable[Term]) -> None:
-        self._terms: dict[tuple[str, ...], list[Term]] = defaultdict(list)
-        for term in dict.fromkeys(terms):
-            namespace, cluster, pool, selector = term.peers
-            label = next(((r.key, *r.values) for r in selector if r.operator == "In" and len(r.values) == 1), ())
-            self._terms[(namespace, cluster, pool) if pool else (namespace, cluster, *label)].append(term)
-
-    def about(self, vm: Identity) -> list[Term]:
-        hints = ((), (vm.pool,), *vm.labels.items())
-        return [
-            term
-            for cluster in dict.fromkeys((vm.cluster, ""))
-            for hint in hints
-            for term in self._terms.get((vm.namespace, cluster, *hint), ())
-            if term.peers.include(vm)
-        ]

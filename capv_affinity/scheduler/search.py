@@ -1,67 +1,107 @@
-"""Branch and bound: finds the best assignment of a batch, or runs out of budget trying."""
+"""Branch and bound: finds the best assignment of a batch, or runs out of budget trying.
+
+Most requests only ever take hosts away from each other, so the order of placing them is immaterial and each set of
+hosts is tried once. Affinity and spread can also open a host. Those requests go first, in every order that leads to a
+state not seen before.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from capv_affinity.scheduler.batch import Batch, Budget, Request
+from capv_affinity.scheduler.batch import Batch, Budget, Request, Worth
+from capv_affinity.scheduler.bounds import rooms
+from capv_affinity.scheduler.topology import Mask
 
 
-def search(batch: Batch, budget: Budget) -> bool:
-    """Improve on `batch.placed`. True when it is proven that no assignment places more."""
-    return _Search(batch).run(budget)
-
-
-class _Search:
+class Search:
     def __init__(self, batch: Batch) -> None:
-        self.batch = batch
-        self.best = dict(batch.placed)
-        self.best_worth = batch.worth(self.best)
-        self.waiting: dict[Request, list[int]] = defaultdict(list)
+        """Starts from `batch.placed`, and leaves the best that it has found there."""
+        self._batch = batch
+        self._best = dict(batch.placed)
+        self._best_worth = batch.worth(self._best)
+        self._waiting: dict[Request, list[int]] = defaultdict(list)
         for index in reversed(range(len(batch.requests))):
-            self.waiting[batch.requests[index]].append(index)
-        self.untried = {request: request.hosts for request in self.waiting}
+            self._waiting[batch.requests[index]].append(index)
+        self._number = {request: number for number, request in enumerate(self._waiting)}
+        self._untried = {request: request.hosts for request in self._waiting}
+        self._seen: set[tuple[tuple[int, int], ...]] = set()
+        self._budget = Budget(0)
+        self.most = len(batch.requests)
+        """No assignment places more."""
 
     def run(self, budget: Budget) -> bool:
-        self.batch.become({})
-        most, _ = self._ceiling(self._room())
+        """True when the search was exhaustive."""
+        batch, self._budget = self._batch, budget
+        batch.become({})
+        self.most = self._outlook()[1][0]
         # Each level is a generator that sets up one child at a time, so depth is not bound by Python's stack.
         levels = [self._children()]
-        while levels and budget.spend(len(self.waiting)):
+        while levels and budget.steps > 0:
             if next(levels[-1], False):
                 levels.append(self._children())
             else:
                 levels.pop()
-        self.batch.become(self.best)
-        return not levels or len(self.best) == most
+        batch.become(self._best)
+        if not levels:
+            self.most = len(self._best)
+        return not levels
 
     def _children(self) -> Iterator[bool]:
-        batch = self.batch
-        if (worth := batch.worth(batch.placed)) > self.best_worth:
-            self.best, self.best_worth = dict(batch.placed), worth
-        untried = dict(self.untried)
-        while self._ceiling(room := self._room()) > self.best_worth:
-            request = min(room, key=lambda request: self._options(request).bit_count())
+        batch = self._batch
+        if (worth := batch.worth(batch.placed)) > self._best_worth and not batch.short_of_quorum():
+            self._best, self._best_worth = dict(batch.placed), worth
+        room, ceiling = self._outlook()
+        untried = dict(self._untried)
+
+        if ordered := [request for request in room if request in batch.ordered]:
+            for request in sorted(ordered, key=lambda request: self._waiting[request][-1]):
+                hosts = self._options(request)
+                while hosts and ceiling > self._best_worth:
+                    host = batch.board.best(request.shape, hosts)
+                    hosts &= ~(1 << host)
+                    if self._is_new(request, host):
+                        yield from self._descend(request, host)
+            self._untried.update(dict.fromkeys(batch.ordered, 0))
+            room, ceiling = self._outlook() if ceiling > self._best_worth else (room, ceiling)
+
+        while room and ceiling > self._best_worth:
+            request = min(
+                room, key=lambda request: (self._options(request).bit_count(), -sum(request.shape.uses.values()))
+            )
             host = batch.board.best(request.shape, self._options(request))
-            index = self.waiting[request].pop()
-            batch.put(index, host)
-            yield True
-            batch.take(index)
-            self.waiting[request].append(index)
+            yield from self._descend(request, host)
             # Every assignment with one more such VM on this host has now been seen.
-            self.untried[request] &= ~(1 << host)
-        self.untried = untried
+            self._untried[request] &= ~(1 << host)
+            room, ceiling = self._outlook()
+        self._untried = untried
 
-    def _options(self, request: Request) -> int:
-        return self.batch.board.feasible(request.shape) & self.untried[request]
+    def _descend(self, request: Request, host: int) -> Iterator[bool]:
+        index = self._waiting[request].pop()
+        self._batch.put(index, host)
+        yield True
+        self._batch.take(index)
+        self._waiting[request].append(index)
 
-    def _room(self) -> dict[Request, int]:
-        board = self.batch.board
-        return {
-            request: room
-            for request, waiting in self.waiting.items()
-            if waiting and (room := board.at_most(request.shape, self.untried[request], len(waiting)))
-        }
+    def _is_new(self, request: Request, host: int) -> bool:
+        batch = self._batch
+        placed = ((self._number[batch.requests[index]], at) for index, at in batch.placed.items())
+        state = tuple(sorted((*placed, (self._number[request], host))))
+        self._budget.spend(len(state) // 16)
+        before = len(self._seen)
+        self._seen.add(state)
+        return len(self._seen) > before
 
-    def _ceiling(self, room: dict[Request, int]) -> tuple[int, int]:
-        hopeful = (index for request, count in room.items() for index in self.waiting[request][-count:])
-        return self.batch.worth((*self.batch.placed, *hopeful))
+    def _options(self, request: Request) -> Mask:
+        return self._batch.board.feasible(request.shape) & self._untried[request]
+
+    def _outlook(self) -> tuple[dict[Request, int], Worth]:
+        """Which requests have room, and the most that any assignment below this one can be worth."""
+        batch = self._batch
+        wanted = {request: len(waiting) for request, waiting in self._waiting.items() if waiting}
+        hosts = sum((self._untried[request] & request.shape.eligibility.hosts).bit_count() for request in wanted)
+        self._budget.spend(1 + len(wanted) + (hosts + len(batch.requests)) // 16)
+        room, total = rooms(batch, wanted, self._untried)
+        if total < 0:
+            return {}, (0, 0)
+        hopeful = sorted(index for request, count in room.items() for index in self._waiting[request][-count:])
+        return room, batch.worth((*batch.placed, *hopeful[:total]))

@@ -1,5 +1,6 @@
 """Label selectors, with Kubernetes' meaning."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -22,10 +23,18 @@ class Requirement(NamedTuple):
                 return value is not None
             case "DoesNotExist":
                 return value is None
+            case "Gt" | "Lt":
+                if value is None or not is_integer(value):
+                    return False
+                return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
         raise ValueError(f"unknown operator {self.operator}")
 
 
 Selector = tuple[Requirement, ...]
+
+
+def is_integer(text: str) -> bool:
+    return re.fullmatch(r"[+-]?[0-9]{1,19}", text) is not None
 
 
 def selects(selector: Selector, labels: Labels) -> bool:

@@ -1,15 +1,19 @@
-"""Decides pending VMs together: greedily while that places them all, else by search."""
+"""Decides pending VMs together."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from capv_affinity.scheduler.batch import Assignment, Batch, Budget, Request, independent_parts
-from capv_affinity.scheduler.board import Board
-from capv_affinity.scheduler.model import Vm
-from capv_affinity.scheduler.search import search
-from capv_affinity.scheduler.topology import Topology
+from capv_affinity.scheduler.batch import Batch, Budget, Request, gang_of
+from capv_affinity.scheduler.board import Board, Standing
+from capv_affinity.scheduler.constraints import Group, Peers
+from capv_affinity.scheduler.filters import affinity
+from capv_affinity.scheduler.groups import choose_domain, without_overcommit
+from capv_affinity.scheduler.model import Shape, Vm
+from capv_affinity.scheduler.packing import pack
+from capv_affinity.scheduler.topology import Mask, Topology, mask_of
 
-STEPS = 50_000
+STEPS = 150_000
 
 
 @dataclass(frozen=True)
@@ -19,50 +23,135 @@ class Unplaced:
     """False when the budget ran out first: some other arrangement of the batch might hold this VM too."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Solution:
-    hosts: dict[str, int]
-    """Of the pending VMs that fit."""
-    unplaced: dict[str, Unplaced]
-    violations: dict[str, list[str]]
-    """Of the placed VMs that are where they should not be."""
+    """By VM name."""
+
+    hosts: dict[str, int] = field(default_factory=dict)
+    """Of the pending VMs that fit, in an order in which each passes its checks."""
+    datastores: dict[str, str] = field(default_factory=dict)
+    """Of those whose disks have to move."""
+    unplaced: dict[str, Unplaced] = field(default_factory=dict)
+    unanchored: set[str] = field(default_factory=set)
+    """Those whose affinity rests on another pending VM, and which must not boot before it."""
+    standings: dict[str, Standing] = field(default_factory=dict)
+    """Of every VM that has a host."""
 
 
 def solve(topology: Topology, placed: Sequence[Vm], pending: Sequence[Vm], steps: int = STEPS) -> Solution:
     """Place as many of `pending` as fit around `placed`. Where not all do, those that come first win."""
-    board = Board(topology, (vm.shape for vm in (*placed, *pending)))
-    located = [(name, shape, host) for name, shape, host in placed if host is not None]
-    for _, shape, host in located:
-        board.add(shape, host)
-    violations = {name: found for name, shape, host in located if (found := board.violations(shape, host))}
-
-    earlier = {vm.name: Request(vm.shape, 1 << vm.host) for vm in pending if vm.host is not None}
-    hosts, _ = _place(board, earlier, Budget(steps))
-    fresh = {vm.name: Request(vm.shape, topology.everywhere) for vm in pending if vm.name not in hosts}
-    chosen, unproven = _place(board, fresh, Budget(steps))
-
-    unplaced = {}
-    for name, request in fresh.items():
-        if name not in chosen:
-            reason = board.why_not(request.shape)
-            if name in unproven:
-                reason += "; the search budget was spent before every arrangement was tried"
-            unplaced[name] = Unplaced(reason, proven=name not in unproven)
-    return Solution(hosts | chosen, unplaced, violations)
+    return Solver(topology, placed, pending).solve(Budget(steps))
 
 
-def _place(board: Board, named: dict[str, Request], budget: Budget) -> tuple[dict[str, int], set[str]]:
-    """Add what fits to the board. Returns those hosts, and the names for which the search was cut short."""
-    names, requests = list(named), list(named.values())
-    greedy = Batch(board, requests)
-    greedy.fill(range(len(requests)))
-    placed: Assignment = dict(greedy.placed)
-    unproven: set[str] = set()
-    if len(placed) < len(requests):
-        for indices in independent_parts(board, requests):
-            part = Batch(board, [requests[index] for index in indices])
-            part.placed = {at: placed.pop(index) for at, index in enumerate(indices) if index in placed}
-            if len(part.placed) < len(indices) and not search(part, budget):
-                unproven.update(names[index] for index in indices)
-            placed.update({indices[at]: host for at, host in part.placed.items()})
-    return {names[index]: host for index, host in placed.items()}, unproven
+class Solver:
+    def __init__(self, topology: Topology, placed: Sequence[Vm], pending: Sequence[Vm]) -> None:
+        self._pending = pending
+        grouped = dict.fromkeys(vm.shape for vm in pending if vm.shape.constraints.group)
+        self._strict = {shape: without_overcommit(shape) for shape in grouped}
+        self.board = Board(topology, (*(vm.shape for vm in (*placed, *pending)), *self._strict.values()))
+        self._located = [(name, shape, host) for name, shape, host in placed if host is not None]
+        for _, shape, host in self._located:
+            self.board.add(shape, host, settled=True)
+        self._solution = Solution()
+        self._groups: dict[Peers, Group] = {g.members: g for shape in grouped if (g := shape.constraints.group)}
+
+    def solve(self, budget: Budget) -> Solution:
+        board, solution = self.board, self._solution
+        violations = {name: board.standing(shape, host).violations for name, shape, host in self._located}
+        anchored = {shape: self._anchored(shape) for shape in self.board.checks if shape.constraints.together}
+
+        earlier = [vm for vm in self._pending if vm.host is not None]
+        kept = Batch(board, [Request(vm.shape, 1 << (vm.host or 0)) for vm in earlier], self._quorums())
+        pack(kept, budget)
+        self._accept(earlier, kept)
+
+        fresh = [vm for vm in self._pending if vm.name not in solution.hosts]
+        quorums = self._quorums()
+        batch = Batch(board, [Request(vm.shape, board.topology.everywhere) for vm in fresh], quorums)
+        self._seat_groups(batch)
+        unproven = pack(batch, budget)
+        self._accept(fresh, batch)
+
+        reasons: dict[Shape, str] = {}
+        for index, (name, shape, _) in enumerate(fresh):
+            if name not in solution.hosts:
+                if shape not in reasons:
+                    reasons[shape] = self._why_not(shape, quorums, fresh)
+                doubt = "; the search budget was spent before every arrangement was tried" if index in unproven else ""
+                solution.unplaced[name] = Unplaced(reasons[shape] + doubt, proven=not doubt)
+        for name, shape, host in self._located:
+            wishes = any(score.wish for score in board.scores[shape])
+            given_up = board.standing(shape, host).given_up if wishes else []
+            solution.standings[name] = Standing(violations.get(name, []), given_up)
+            if name in solution.hosts:
+                if moved := board.disks.get((shape, host)):
+                    solution.datastores[name] = moved.pop(0)
+                if not anchored.get(shape, -1) >> host & 1:
+                    solution.unanchored.add(name)
+        return solution
+
+    def _accept(self, vms: Sequence[Vm], batch: Batch) -> None:
+        for index, host in batch.placed.items():
+            self._solution.hosts[vms[index].name] = host
+            self._located.append((vms[index].name, batch.requests[index].shape, host))
+
+    def _anchored(self, shape: Shape) -> Mask:
+        hosts = -1
+        for check in affinity.checks(shape, self.board):
+            hosts &= check.allowed()
+        return hosts
+
+    def _members(self) -> dict[Peers | None, list[int]]:
+        """The hosts of each group's members so far."""
+        hosts: dict[Peers | None, list[int]] = defaultdict(list)
+        for _, shape, host in self._located if self._groups else ():
+            if not shape.leaving:
+                hosts[Peers(*shape.identity[:3])].append(host)
+        return hosts
+
+    def _quorums(self) -> dict[Peers | None, int]:
+        members = self._members()
+        needed = {gang: group.min_member - len(members[gang]) for gang, group in self._groups.items()}
+        return {gang: count for gang, count in needed.items() if count > 1}
+
+    def _seat_groups(self, batch: Batch) -> None:
+        """Place each group whole where one domain takes it. What is left over is packed with everything else."""
+        indices: dict[Peers | None, list[int]] = defaultdict(list)
+        for index, (shape, _) in enumerate(batch.requests):
+            indices[gang_of(shape)].append(index)
+        members = self._members()
+        for gang, group in self._groups.items():
+            if not indices[gang]:
+                continue
+            shapes = [self._strict[batch.requests[index].shape] for index in indices[gang]]
+            pinned = mask_of(members[gang])
+            absent = max(0, group.size - len(members[gang]) - len(shapes))
+            quorum = batch.quorums.get(gang, 0)
+            found = choose_domain(self.board, group, shapes, pinned, absent)
+            if not found and 0 < quorum < len(shapes):
+                found = choose_domain(self.board, group, shapes[:quorum], pinned, 0)
+            if found:
+                domain, hosts = found
+                for index, host in zip(indices[gang], hosts, strict=False):
+                    self.board.favoured[batch.requests[index].shape] = domain
+                    if batch.feasible(index) >> host & 1:
+                        batch.put(index, host)
+            elif quorum:  # it may only start where it fits
+                batch.requests = [
+                    r._replace(shape=self._strict[r.shape]) if gang_of(r.shape) == gang else r for r in batch.requests
+                ]
+
+    def _why_not(self, shape: Shape, quorums: dict[Peers | None, int], fresh: Sequence[Vm]) -> str:
+        gang, group = gang_of(shape), shape.constraints.group
+        if group is None or gang not in quorums or gang not in self._quorums():
+            return self.board.availability(shape)
+        members = [self._strict[vm.shape] for vm in fresh if gang_of(vm.shape) == gang]
+        trial = Batch(self.board, [Request(member, self.board.topology.everywhere) for member in members], {})
+        pack(trial, Budget(STEPS // 50))
+        fit = group.min_member - quorums[gang] + len(trial.placed)
+        if left_out := [member for index, member in enumerate(members) if index not in trial.placed]:
+            cause = f"only {fit} fit together, and then {self.board.availability(left_out[0])}"
+        else:
+            cause = f"only {fit} exist"
+        trial.become({})
+        return f"the group waits for {group.min_member} Machines (group.minMember): {cause}"

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from capv_affinity.scheduler.constraints import HostTerms
 from capv_affinity.scheduler.selectors import Labels
 
 HOSTNAME = "vmware.io/hostname"
 CLUSTERNAME = "vmware.io/clustername"
+DATACENTER = "vmware.io/datacenter"
+ZONE = "topology.kubernetes.io/zone"
+TAG_PREFIX = "tag.vmware.io/"
 
 # Resources. Any other name is a kind of device.
 CPUS = "CPUs"
@@ -59,10 +63,18 @@ class Domains(NamedTuple):
 
 
 class Topology:
-    def __init__(self, hosts: Sequence[Host]) -> None:
+    def __init__(self, hosts: Sequence[Host], space: Mapping[str, int] | None = None) -> None:
+        """`space` is what each datastore has free. One that is not listed has room."""
         self.hosts = hosts
+        self.space = space or {}
         self.everywhere: Mask = (1 << len(hosts)) - 1
         self._domains: dict[str, Domains] = {}
+        self._admitted: dict[HostTerms, Mask] = {}
+
+    def admitted_by(self, terms: HostTerms) -> Mask:
+        if terms not in self._admitted:
+            self._admitted[terms] = mask_of(index for index, host in enumerate(self.hosts) if terms.admit(host.labels))
+        return self._admitted[terms]
 
     def domains(self, key: str) -> Domains:
         if key not in self._domains:

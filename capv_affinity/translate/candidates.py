@@ -1,7 +1,7 @@
 """Which hosts a VM could run on if it were alone, and how it would get to each."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,17 +9,22 @@ from capv_affinity.inventory.finder import NotFoundError, finder_for
 from capv_affinity.inventory.model import Host, HostState, Inventory, Pool
 from capv_affinity.scheduler.model import Eligibility, Rejection
 from capv_affinity.scheduler.topology import Mask
+from capv_affinity.translate.constraints import Patterns
 from capv_affinity.translate.hardware import Hardware
+from capv_affinity.translate.hosts import Hosts
 from capv_affinity.translate.location import Location
+from capv_affinity.translate.reach import Reach
 
 
 class Needs(NamedTuple):
-    choices: tuple[Location, ...]
-    home: Location
-    roams: bool
+    reach: Reach
     hardware: Hardware
-    disks: frozenset[str] | None
+    compute_clusters: Patterns
+    datastores: Patterns
+    keys: frozenset[str]
+    disks: frozenset[str] | None = None
     """The datastores that the clone is on, once there is one."""
+    bans: tuple[Rejection, ...] = ()
 
 
 class Target(NamedTuple):
@@ -27,45 +32,74 @@ class Target(NamedTuple):
     """Where CAPV has to clone."""
     pool: str
     """The id of the resource pool that the VM ends up in."""
+    datastores: tuple[str, ...]
+    """If the host cannot see the disks, where they may go."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidates:
     eligibility: Eligibility
     targets: Mapping[str, Target]
-    """By host id, for the hosts that are eligible."""
+    """By host id, for the hosts that are eligible, or will be after their maintenance."""
 
 
-def find_candidates(inventory: Inventory, position: Mapping[str, int], needs: Needs) -> Candidates:
+class _Objection(NamedTuple):
+    reason: str
+    counts: bool = False
+    """Whether the host is merely too small, so that its domain counts for a spread."""
+    passing: bool = False
+
+
+def find_candidates(hosts: Hosts, needs: Needs) -> Candidates:
     """Raises NotFoundError when no choice of location can be resolved."""
     targets: dict[str, Target] = {}
-    reasons: dict[str, str] = {}
-    errors = []
-    for location in needs.choices:
-        try:
-            for host, verdict in _Place(inventory, location, needs).verdicts():
-                if isinstance(verdict, Target):
-                    targets.setdefault(host.id, verdict)
-                else:
-                    reasons.setdefault(host.id, verdict)
-        except NotFoundError as error:
-            errors.append(
-                f"failure domain {location.failure_domain}: {error}" if location.failure_domain else str(error)
-            )
-    if len(errors) == len(needs.choices):
-        raise NotFoundError(errors[0])
+    objections: dict[str, _Objection | None] = {}
+    for host, objection, target in _verdicts(hosts, needs, needs.reach.choices):
+        if objections.get(host.id, True):  # of two failure domains that hold a host, the first that works
+            objections[host.id] = objection
+            if target:
+                targets[host.id] = target
+    if not objections and needs.compute_clusters.lists:
+        raise NotFoundError("computeClusters matches none of the compute clusters that are open to this Machine")
 
     rejected: dict[str, Mask] = defaultdict(int)
-    for host_id, reason in reasons.items():
-        if host_id not in targets:
-            rejected[reason] |= 1 << position[host_id]
-    home = _home(inventory, needs.home)
+    datastores: dict[str, Mask] = defaultdict(int)
+    for id, objection in objections.items():
+        if objection:
+            rejected[objection.reason] |= hosts.mask([id])
+        for datastore in () if objection else targets[id].datastores:
+            datastores[datastore] |= hosts.mask([id])
+    extent = dict(objections)
+    if others := needs.reach.alternatives:
+        extent = {
+            host.id: objection for host, objection, _ in _verdicts(hosts, needs._replace(disks=None), others)
+        } | extent
+    home = _home(hosts.inventory, needs.reach.location)
     eligibility = Eligibility(
-        candidates=sum(1 << position[host_id] for host_id in {*targets, *reasons}),
-        rejections=tuple(Rejection(*item) for item in rejected.items()),
-        home=sum(1 << position[host_id] for host_id in targets if inventory.hosts[host_id].compute_cluster in home),
+        candidates=hosts.mask(objections),
+        rejections=(*(Rejection(*item) for item in rejected.items()), *needs.bans),
+        home=hosts.mask(id for id in targets if hosts.inventory.hosts[id].compute_cluster in home),
+        extent=hosts.mask(extent),
+        usable=hosts.mask(id for id, objection in extent.items() if not objection or objection.counts),
+        datastores=dict(sorted(datastores.items(), key=lambda item: hosts.inventory.datastores[item[0]].name)),
     )
     return Candidates(eligibility, targets)
+
+
+def _verdicts(
+    hosts: Hosts, needs: Needs, locations: Iterable[Location]
+) -> Iterator[tuple[Host, _Objection | None, Target | None]]:
+    places, errors = [], []
+    for location in locations:
+        try:
+            places.append(_Place(hosts, location, needs))
+        except NotFoundError as error:
+            domain = location.failure_domain
+            errors.append(f"failure domain {domain}: {error}" if domain else str(error))
+    if not places:
+        raise NotFoundError(errors[0])
+    for place in places:
+        yield from place.verdicts()
 
 
 def _home(inventory: Inventory, location: Location) -> set[str]:
@@ -78,54 +112,64 @@ def _home(inventory: Inventory, location: Location) -> set[str]:
 class _Place:
     """One location, resolved."""
 
-    def __init__(self, inventory: Inventory, location: Location, needs: Needs) -> None:
+    def __init__(self, hosts: Hosts, location: Location, needs: Needs) -> None:
+        inventory = hosts.inventory
         finder = finder_for(inventory, location.datacenter)
-        self.inventory, self.location, self.needs = inventory, location, needs
+        self.hosts, self.location, self.needs = hosts, location, needs
         self.pools = {pool.compute_cluster: pool for pool in finder.pools(location.pool)}
-        self.compute_clusters = set(self.pools)
         self.pool_path = _below_its_cluster(inventory, next(iter(self.pools.values())))
-        if needs.roams:
-            self.compute_clusters = {compute_cluster.id for compute_cluster in finder.compute_clusters()}
-            self.pools = {
-                pool.compute_cluster: pool
-                for pool in inventory.pools.values()
-                if _below_its_cluster(inventory, pool) == self.pool_path
-            } | self.pools
+        clusters = [inventory.compute_clusters[id] for id in self.pools]
+        if needs.reach.roams:
+            clusters = finder.compute_clusters()
+            twins = (pool for pool in inventory.pools.values() if _below_its_cluster(inventory, pool) == self.pool_path)
+            self.pools = {pool.compute_cluster: pool for pool in twins} | self.pools
+        self.compute_clusters = {cluster.id for cluster in clusters if needs.compute_clusters.admit(cluster.name)}
         self.networks = [finder.network(name) for name in location.networks if name]
         if needs.disks is not None:
-            self.datastores = [inventory.datastores[id] for id in sorted(needs.disks) if id in inventory.datastores]
+            self.disks = [inventory.datastores[id] for id in sorted(needs.disks) if id in inventory.datastores]
         else:
-            self.datastores = [finder.datastore(location.datastore)] if location.datastore else []
+            self.disks = [finder.datastore(location.datastore)] if location.datastore else []
+        allowed = inventory.datastores.values() if needs.datastores.lists else ()
+        self.havens = {datastore.id for datastore in allowed if needs.datastores.admit(datastore.name)}
         self.domain = finder.compute_cluster(location.compute_cluster) if location.compute_cluster else None
 
-    def verdicts(self) -> Iterator[tuple[Host, Target | str]]:
-        for host in self.inventory.hosts.values():
+    def verdicts(self) -> Iterator[tuple[Host, _Objection | None, Target | None]]:
+        for host in self.hosts.all:
             if host.compute_cluster in self.compute_clusters:
-                objection = next(self._objections(host), None)
-                yield host, objection or Target(self.location, self.pools[host.compute_cluster].id)
+                objections, target = list(self._objections(host)), None
+                if all(objection.passing for objection in objections):
+                    stays = all(datastore.id in host.datastores for datastore in self.disks)
+                    havens = () if stays else tuple(sorted(self.havens & host.datastores))
+                    target = Target(self.location, self.pools[host.compute_cluster].id, havens)
+                yield host, next(iter(objections), None), target
 
-    def _objections(self, host: Host) -> Iterator[str]:
+    def _objections(self, host: Host) -> Iterator[_Objection]:
         location, hardware = self.location, self.needs.hardware
         if self.domain and (
             host.compute_cluster != self.domain.id
             or (location.host_group and host.id not in self.domain.host_groups.get(location.host_group, ()))
         ):
-            yield f"outside failure domain {location.failure_domain}"
+            yield _Objection(f"outside failure domain {location.failure_domain}")
         if host.state is not HostState.CONNECTED:
-            yield host.state.value
+            yield _Objection(host.state.value, passing=True)
         if host.compute_cluster not in self.pools:
-            yield f"lack(s) resource pool {self.pool_path}"
-        if host.cpus < hardware.cpus:
-            yield f"lack(s) {hardware.cpus} logical processors (numCPUs)"
+            yield _Objection(f"lack(s) resource pool {self.pool_path}")
+        for key in sorted(self.needs.keys & self.hosts.ambiguous[host.id]):
+            yield _Objection(f"list(s) several tags for {key}")
         for network in self.networks:
             if network.id not in host.networks:
-                yield f"cannot reach network {network.name}"
-        for datastore in self.datastores:
-            if datastore.id not in host.datastores:
-                yield f"cannot reach datastore {datastore.name}"
+                yield _Objection(f"cannot reach network {network.name}")
+        for datastore in self.disks:
+            if datastore.id not in host.datastores and not self.havens & host.datastores:
+                advice = (
+                    "or any that datastores allows" if self.needs.datastores.lists else "(datastores lets disks move)"
+                )
+                yield _Objection(f"cannot reach datastore {datastore.name} {advice}")
         for profile in hardware.vgpu_profiles:
             if profile not in host.vgpu_profiles:
-                yield f"lack(s) vGPU profile {profile}"
+                yield _Objection(f"lack(s) vGPU profile {profile}")
+        if host.cpus < hardware.cpus:
+            yield _Objection(f"lack(s) {hardware.cpus} logical processors (numCPUs)", counts=True)
 
 
 def _below_its_cluster(inventory: Inventory, pool: Pool) -> str:

@@ -1,6 +1,5 @@
 """Collects every declaration that applies to a Machine: its own, its owners', and the policies that select it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -9,15 +8,13 @@ from functools import lru_cache
 from capv_affinity.api import names
 from capv_affinity.api.declaration import Declaration, parse_annotation
 from capv_affinity.api.model import InvalidError
-from capv_affinity.api.objects import Json, Objects, Ref, dig, labels_of, namespace_of, owner_of
-from capv_affinity.api.policy import PolicySpec
-from capv_affinity.api.selectors import LabelSelector
-from capv_affinity.scheduler.selectors import Selector, selects
+from capv_affinity.api.objects import Json, Objects, Ref, dig, owner_of
 from capv_affinity.translate.obstacle import Obstacle, Reason
-from capv_affinity.translate.selectors import to_selector
+from capv_affinity.translate.policies import SPECS, Policies, Policy
 
-# An owner's own metadata, a MachineSet's or MachineDeployment's template, and a control plane's.
-_METADATA = (("metadata",), ("spec", "template", "metadata"), ("spec", "machineTemplate", "metadata"))
+# An object's own, a MachineSet's or MachineDeployment's template's, and a control plane's.
+_TEMPLATES = ((), ("spec", "template"), ("spec", "machineTemplate"))
+_FIELDS = frozenset(field.alias for field in Declaration.model_fields.values())
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,7 @@ class Declared:
     """Set when a layer is invalid or could not be read, so that `layers` may be incomplete."""
     owners: tuple[Ref, ...] = ()
     """The controlling owners, nearest first."""
+    policies: tuple[Ref, ...] = ()
 
     @property
     def applies(self) -> bool:
@@ -39,25 +37,27 @@ Layer = Declaration | Obstacle
 class Declarations:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
+        self._policies = Policies(objects)
         self._inherited: dict[Ref, tuple[list[Layer], tuple[Ref, ...]]] = {}
-        self._policies: dict[str, list[tuple[Selector, Layer]]] = defaultdict(list)
-        for policy in objects.all(names.POLICY):
-            self._policies[namespace_of(policy)].append(_read_policy(policy))
+        self._sums: dict[tuple[object, ...], tuple[list[Layer], Declared]] = {}
 
     def of(self, machine: Json) -> Declared:
+        """Replicas get the very same object."""
         owner = owner_of(machine)
         inherited, owners = self._from_owner(owner) if owner else ([], ())
-        labels = labels_of(machine)
-        selected = (layer for selector, layer in self._policies[namespace_of(machine)] if selects(selector, labels))
         # Cluster API copies annotations downwards. Owners come first, so that an error names what has to be edited.
-        found = [*inherited, *inline_layers(machine), *selected]
-        layers: list[Declaration] = []
-        for layer in found:
-            if isinstance(layer, Declaration) and layer not in layers:
-                layers.append(layer)
-        obstacles = [layer for layer in found if isinstance(layer, Obstacle)]
-        obstacle = min(obstacles, key=lambda o: o.reason is not Reason.INVALID_DECLARATION, default=None)
-        return Declared(tuple(layers), obstacle, owners)
+        found = [*inherited, *_inline_layers(machine)]
+        policies = []
+        for policy in self._policies.selecting(machine):
+            if isinstance(policy, Ref):
+                found.append(Obstacle.missing(policy))
+            else:
+                found.append(_layer(policy.ref, policy.declaration))
+                policies.append(policy.ref)
+        key = (owners, *policies, *map(id, found))
+        if key not in self._sums:
+            self._sums[key] = found, _add_up(found, owners, tuple(policies))  # `found` keeps those ids taken
+        return self._sums[key][1]
 
     def _from_owner(self, ref: Ref) -> tuple[list[Layer], tuple[Ref, ...]]:
         if ref not in self._inherited:
@@ -69,23 +69,51 @@ class Declarations:
                 layers = [Obstacle.missing(ref)]
             elif ref.kind == names.MACHINE_SET and (deployment := owner_of(owner, names.MACHINE_DEPLOYMENT)):
                 above, _ = self._from_owner(deployment)
-                layers, owners = [*above, *inline_layers(owner)], (ref, deployment)
+                layers, owners = [*above, *_inline_layers(owner)], (ref, deployment)
             else:
-                layers = list(inline_layers(owner)) if owners else []
+                layers = _inline_layers(owner) if owners else []
             self._inherited[ref] = layers, owners
         return self._inherited[ref]
 
 
-def inline_layers(obj: Json) -> Iterator[Layer]:
-    for path in _METADATA:
-        for key, text in (dig(obj, *path, "annotations") or {}).items():
+def problems_in(obj: Json) -> list[InvalidError]:
+    """What is wrong with the declarations of one policy, Machine or owner."""
+    found = [Policy.read(obj).declaration] if Ref.to(obj).kind in SPECS else _inline(obj)
+    return [problem for problem in found if isinstance(problem, InvalidError)]
+
+
+def _add_up(found: list[Layer], owners: tuple[Ref, ...], policies: tuple[Ref, ...]) -> Declared:
+    layers: list[Declaration] = []
+    for layer in found:
+        if isinstance(layer, Declaration) and layer not in layers:
+            layers.append(layer)
+    obstacles = [layer for layer in found if isinstance(layer, Obstacle)]
+    if len({layer.group for layer in layers if layer.group}) > 1:
+        message = "group: two declarations give different groups, and a pool can only be placed as one"
+        obstacles.append(Obstacle(Reason.INVALID_DECLARATION, message))
+    obstacle = min(obstacles, key=lambda o: o.reason is not Reason.INVALID_DECLARATION, default=None)
+    return Declared(tuple(layers), obstacle, owners, policies)
+
+
+def _inline_layers(obj: Json) -> list[Layer]:
+    return [found if isinstance(found, Declaration) else _layer(Ref.to(obj), found) for found in _inline(obj)]
+
+
+def _inline(obj: Json) -> Iterator[Declaration | InvalidError]:
+    for template in _TEMPLATES:
+        for key, text in (dig(obj, *template, "metadata", "annotations") or {}).items():
+            path = (*template, "metadata", "annotations", key)
             if key == names.DECLARATION:
                 try:
-                    yield parse_annotation(text)
+                    yield parse_annotation(text or "")
                 except InvalidError as error:
-                    yield _invalid(obj, f"annotation {key}: {error}")
+                    yield InvalidError(f"annotation {key}: {error}", (*path, *error.path))
             elif _is_mistyped(key):
-                yield _invalid(obj, f"unknown annotation {key}; did you mean {names.DECLARATION}?")
+                yield InvalidError(f"unknown annotation {key}; did you mean {names.DECLARATION}?", path)
+        for field in sorted(_FIELDS.intersection(dig(obj, *template, "spec") or ()), key=str):
+            path = (*template, "spec", str(field))
+            advice = f"Cluster API has no such field; did you mean to write it in the annotation {names.DECLARATION}?"
+            yield InvalidError(f"{'.'.join(path)}: {advice}", path)
 
 
 @lru_cache(maxsize=1024)
@@ -93,23 +121,7 @@ def _is_mistyped(key: str) -> bool:
     return bool(get_close_matches(key.lower(), [names.DECLARATION], cutoff=0.88))
 
 
-def _read_policy(policy: Json) -> tuple[Selector, Layer]:
-    try:
-        spec = PolicySpec.parse(policy.get("spec"), "spec")
-    except InvalidError as error:
-        return _selector_or_everything(dig(policy, "spec", "machineSelector")), _invalid(policy, str(error))
-    fields = {field: getattr(spec, field) for field in spec.model_fields_set & Declaration.model_fields.keys()}
-    return to_selector(spec.machine_selector), Declaration.model_construct(**fields)
-
-
-def _selector_or_everything(selector: object) -> Selector:
-    """When we cannot tell whom a broken policy was meant for, all wait rather than one boot unconstrained."""
-    try:
-        return to_selector(LabelSelector.parse(selector))
-    except InvalidError:
-        return ()
-
-
-def _invalid(source: Json, message: str) -> Obstacle:
-    ref = Ref.to(source)
-    return Obstacle(Reason.INVALID_DECLARATION, f"{ref.kind.name} {ref.name}: {message}")
+def _layer(source: Ref, found: Declaration | InvalidError) -> Layer:
+    if isinstance(found, Declaration):
+        return found
+    return Obstacle(Reason.INVALID_DECLARATION, f"{source.kind.name} {source.name}: {found}")

@@ -16,12 +16,17 @@ class Hardware(NamedTuple):
     reserved_mib: int = 0
     pci_devices: tuple[tuple[int, int], ...] = ()
     vgpu_profiles: tuple[str, ...] = ()
+    template: str = ""
+    disk_mib: int = 0
+    """Of the first disk, where it is to be larger than the template's."""
+    data_disks_mib: int = 0
 
     @classmethod
     def of(cls, spec: Json) -> "Hardware":
         devices = spec.get("pciDevices") or ()
         memory = int(spec.get("memoryMiB") or 0) or 2048
         requests = dig(spec, "resources", "requests") or {}
+        data_disks = (disk.get("sizeGiB") or 0 for disk in spec.get("dataDisks") or ())
         return cls(
             cpus=max(2, int(spec.get("numCPUs") or 0)),
             memory_mib=memory,
@@ -34,6 +39,9 @@ class Hardware(NamedTuple):
                 if not device.get("vGPUProfile")
             ),
             vgpu_profiles=tuple(device["vGPUProfile"] for device in devices if device.get("vGPUProfile")),
+            template=spec.get("template") or "",
+            disk_mib=int(spec.get("diskGiB") or 0) * 1024,
+            data_disks_mib=sum(map(int, (*(spec.get("additionalDisksGiB") or ()), *data_disks))) * 1024,
         )
 
     def resources(self) -> dict[str, int]:

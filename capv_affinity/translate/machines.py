@@ -2,14 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import (
     Json,
     Objects,
     Ref,
-    annotations_of,
     dig,
     is_deleting,
     labels_of,
@@ -18,13 +19,28 @@ from capv_affinity.api.objects import (
     owner_of,
     referent,
 )
-from capv_affinity.scheduler.model import Constraints, Identity, TermIndex
-from capv_affinity.scheduler.topology import CLUSTERNAME
-from capv_affinity.translate.constraints import to_constraints
+from capv_affinity.scheduler.constraints import Constraints, Identity, TermIndex
+from capv_affinity.scheduler.topology import TAG_PREFIX, ZONE
+from capv_affinity.translate.constraints import Patterns, to_constraints
 from capv_affinity.translate.declarations import Declarations, Declared
 from capv_affinity.translate.hardware import Hardware
-from capv_affinity.translate.location import Location, failure_domains
+from capv_affinity.translate.location import Location
 from capv_affinity.translate.obstacle import Obstacle, Reason
+from capv_affinity.translate.reach import WIDE_KEYS, Reach, reach_of
+
+
+@dataclass(frozen=True, eq=False)
+class Intent:
+    """The sum of a Machine's declarations. Replicas share one."""
+
+    identity: Identity
+    constraints: Constraints
+    compute_clusters: Patterns
+    datastores: Patterns
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(self.constraints.keys())
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +52,27 @@ class Machine:
     vsphere_cluster: Json | None
     vsphere_machine: Json | None
     vsphere_vm: Json | None
-    identity: Identity
     declared: Declared
-    constraints: Constraints
+    intent: Intent
     governed: bool
+    uses_tags: bool
+    """Whether its own declarations, or those of others about it, depend on vSphere tags."""
     hardware: Hardware
-    location: Location
-    """Where CAPV clones the VM as things stand."""
-    choices: tuple[Location, ...]
-    """The failure domains that we may pick from; or just `location`."""
-    roams: bool
-    """Whether we may move the clone to another compute cluster of its datacenter."""
+    reach: Reach
     obstacle: Obstacle | None
     """What keeps a host from being chosen, before vCenter is even asked."""
+
+    @property
+    def identity(self) -> Identity:
+        return self.intent.identity
+
+    @property
+    def constraints(self) -> Constraints:
+        return self.intent.constraints
+
+    @property
+    def location(self) -> Location:
+        return self.reach.location
 
     @property
     def name(self) -> str:
@@ -57,6 +81,10 @@ class Machine:
     @property
     def is_control_plane(self) -> bool:
         return names.CONTROL_PLANE in self.identity.labels
+
+    @property
+    def holds_quorum(self) -> bool:
+        return self.is_control_plane or names.ETCD_CLUSTER in self.identity.labels
 
     @property
     def is_deleting(self) -> bool:
@@ -78,102 +106,88 @@ def has_opted_out(objects: Objects, namespace: str) -> bool:
 
 
 def read_machines(objects: Objects) -> list[Machine]:
-    declarations = Declarations(objects)
-    vms = {owner_of(vm, names.VSPHERE_MACHINE): vm for vm in objects.all(names.VSPHERE_VM)}
+    reader = _Reader(objects)
     machines = [
-        _read(obj, objects, declarations.of(obj), infrastructure, vms.get(infrastructure))
+        reader.read(obj, infrastructure)
         for obj in objects.all(names.MACHINE)
         if (infrastructure := referent(obj, "spec", "infrastructureRef"))
         and infrastructure.kind == names.VSPHERE_MACHINE
         and not has_opted_out(objects, namespace_of(obj))
     ]
-    avoided = TermIndex(term for machine in machines for term in machine.constraints.apart)
-    return [replace(m, governed=True) if not m.governed and avoided.about(m.identity) else m for m in machines]
+    intents = reader.intents.values()
+    avoiding = TermIndex(term for intent in intents for term in intent.constraints.apart)
+    by_tag = TermIndex(term for intent in intents for term in intent.constraints.terms() if _is_tag(term.key))
+    others = {
+        intent: (bool(avoiding.about(intent.identity)), bool(by_tag.about(intent.identity))) for intent in intents
+    }
+    return [_as_others_see_it(machine, *others[machine.intent]) for machine in machines]
 
 
-def _read(obj: Json, objects: Objects, declared: Declared, infrastructure: Ref, vsphere_vm: Json | None) -> Machine:
-    namespace, labels = namespace_of(obj), labels_of(obj)
-    cluster_ref = Ref(names.CLUSTER, namespace, dig(obj, "spec", "clusterName") or "")
-    cluster = objects.get(*cluster_ref)
-    vsphere_cluster_ref = referent(cluster, "spec", "infrastructureRef")
-    vsphere_cluster = objects.get(*vsphere_cluster_ref) if vsphere_cluster_ref else None
-    vsphere_machine = objects.get(*infrastructure)
-    spec = dig(vsphere_vm or vsphere_machine, "spec") or {}
+def _as_others_see_it(machine: Machine, avoided: bool, tagged: bool) -> Machine:
+    if avoided <= machine.governed and tagged <= machine.uses_tags:
+        return machine
+    return replace(machine, governed=machine.governed or avoided, uses_tags=machine.uses_tags or tagged)
 
-    identity = Identity(namespace, cluster_ref.name, _pool(declared), labels)
-    constraints = to_constraints(declared.layers, identity)
-    obstacles = [declared.obstacle]
-    if vsphere_machine is None:
-        obstacles.append(Obstacle.missing(infrastructure))
-    try:
-        hardware = Hardware.of(spec)
-    except ValueError as error:
-        hardware = Hardware()
-        obstacles.append(Obstacle(Reason.INVALID_HARDWARE, f"{infrastructure}: {error}"))
 
-    location = Location.of(spec, vsphere_cluster)
-    if domain := dig(obj, "spec", "failureDomain") or dig(vsphere_machine, "spec", "failureDomain"):
-        within = location.within(domain, objects)
-        if isinstance(within, Obstacle):
-            obstacles.append(within)
-        elif vsphere_vm is None:
-            location = within
-        else:  # the clone's place is settled, even if the zone has been edited since
-            location = location._replace(
-                failure_domain=domain, compute_cluster=within.compute_cluster, host_group=within.host_group
+def _is_tag(key: str) -> bool:
+    return key == ZONE or key.startswith(TAG_PREFIX)
+
+
+class _Reader:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._declarations = Declarations(objects)
+        self._vms = {owner_of(vm, names.VSPHERE_MACHINE): vm for vm in objects.all(names.VSPHERE_VM)}
+        self.intents: dict[Hashable, Intent] = {}
+
+    def read(self, obj: Json, infrastructure: Ref) -> Machine:
+        objects, declared = self._objects, self._declarations.of(obj)
+        intent = self._intent(obj, declared)
+        cluster = objects.get(names.CLUSTER, namespace_of(obj), intent.identity.cluster)
+        vsphere_cluster_ref = referent(cluster, "spec", "infrastructureRef")
+        vsphere_cluster = objects.get(*vsphere_cluster_ref) if vsphere_cluster_ref else None
+        vsphere_machine, vsphere_vm = objects.get(*infrastructure), self._vms.get(infrastructure)
+        wide = bool(intent.compute_clusters.lists or intent.keys & WIDE_KEYS)
+        reach, astray = reach_of(objects, obj, cluster, vsphere_cluster, vsphere_machine, vsphere_vm, wide=wide)
+        try:
+            hardware = Hardware.of(dig(vsphere_vm or vsphere_machine, "spec") or {})
+        except ValueError as error:
+            hardware, astray = Hardware(), Obstacle(Reason.INVALID_HARDWARE, f"{infrastructure}: {error}")
+        return Machine(
+            key=f"{namespace_of(obj)}/{name_of(obj)}",
+            object=obj,
+            cluster=cluster,
+            vsphere_cluster=vsphere_cluster,
+            vsphere_machine=vsphere_machine,
+            vsphere_vm=vsphere_vm,
+            declared=declared,
+            intent=intent,
+            governed=declared.applies,
+            uses_tags=any(map(_is_tag, intent.keys)),
+            hardware=hardware,
+            reach=reach,
+            obstacle=declared.obstacle or (astray if vsphere_machine else Obstacle.missing(infrastructure)),
+        )
+
+    def _intent(self, obj: Json, declared: Declared) -> Intent:
+        namespace, cluster, labels = namespace_of(obj), dig(obj, "spec", "clusterName") or "", labels_of(obj)
+        key = namespace, cluster, id(declared), frozenset(labels.items())
+        if key not in self.intents:
+            identity, layers = Identity(namespace, cluster, _pool(declared), labels), declared.layers
+            owner = self._objects.get(*declared.owners[-1]) if declared.owners else None
+            replicas = int(dig(owner, "spec", "replicas") or 0)
+            self.intents[key] = Intent(
+                identity,
+                to_constraints(layers, identity, replicas, one_by_one=is_made_one_by_one(declared)),
+                compute_clusters=Patterns.of(layer.compute_clusters for layer in layers),
+                datastores=Patterns.of(layer.datastores for layer in layers),
             )
-
-    choices: tuple[Location, ...] = (location,)
-    roams = False
-    if not domain and any(term.key == CLUSTERNAME for term in constraints.apart):
-        zones = _zones(objects, location, cluster, vsphere_cluster, control_plane=names.CONTROL_PLANE in labels)
-        if isinstance(zones, Obstacle):
-            obstacles.append(zones)
-        elif not zones:
-            roams = True
-        elif vsphere_vm is None and not _is_admitted(vsphere_machine):
-            choices = zones
-
-    return Machine(
-        key=f"{namespace}/{name_of(obj)}",
-        object=obj,
-        cluster=cluster,
-        vsphere_cluster=vsphere_cluster,
-        vsphere_machine=vsphere_machine,
-        vsphere_vm=vsphere_vm,
-        identity=identity,
-        declared=declared,
-        constraints=constraints,
-        governed=declared.applies,
-        hardware=hardware,
-        location=location,
-        choices=choices,
-        roams=roams,
-        obstacle=next(filter(None, obstacles), None),
-    )
+        return self.intents[key]
 
 
-def _zones(
-    objects: Objects, location: Location, cluster: Json | None, vsphere_cluster: Json | None, *, control_plane: bool
-) -> tuple[Location, ...] | Obstacle:
-    domains = failure_domains(objects, cluster, vsphere_cluster, control_plane=control_plane)
-    if isinstance(domains, Obstacle):
-        return domains
-    zones = []
-    for domain in domains:
-        zone = location.within(domain, objects)
-        if isinstance(zone, Obstacle):
-            return zone
-        if zone.server != location.server:
-            return Obstacle(Reason.INVALID_LOCATION, f"failure domain {domain} is not on the server {location.server}")
-        zones.append(zone)
-    return tuple(zones)
-
-
-def _is_admitted(vsphere_machine: Json | None) -> bool:
-    """Once CAPV is free to clone, it is too late to pick a failure domain."""
-    annotations = annotations_of(vsphere_machine)
-    return names.EXPECTED_LOCATION in annotations and names.PAUSED not in annotations
+def is_made_one_by_one(declared: Declared) -> bool:
+    """A control plane, like an etcd cluster, creates a Machine only when the one before it runs."""
+    return any(owner.kind.group != names.MACHINE.group for owner in declared.owners)
 
 
 def _pool(declared: Declared) -> str:

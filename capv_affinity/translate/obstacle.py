@@ -16,6 +16,7 @@ class Reason(StrEnum):
     INVALID_LOCATION = "InvalidLocation"
     INVALID_HARDWARE = "InvalidHardware"
     UNSCHEDULABLE = "Unschedulable"
+    GROUP_TIMED_OUT = "GroupTimedOut"
     PEER_NOT_LOCATED = "PeerNotLocated"
     VM_NOT_FOUND = "VMNotFound"
     CLONE_FAILED = "CloneFailed"

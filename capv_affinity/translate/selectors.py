@@ -1,10 +1,18 @@
 """Declared selectors as the scheduler's, in a fixed order so that equal ones compare equal."""
 
-from capv_affinity.api.selectors import LabelSelector
+from collections.abc import Iterable
+
+from capv_affinity.api.selectors import Expression, LabelSelector
+from capv_affinity.api.terms import HostExpression
 from capv_affinity.scheduler.selectors import Requirement, Selector
 
 
-def to_selector(selector: LabelSelector) -> Selector:
-    requirements = {Requirement(key, "In", (value,)) for key, value in selector.match_labels.items()}
-    requirements |= {Requirement(e.key, e.operator, tuple(sorted(set(e.values)))) for e in selector.match_expressions}
-    return tuple(sorted(requirements))
+def to_selector(selector: LabelSelector | None, *more: Requirement) -> Selector:
+    if selector is None:
+        return tuple(sorted(set(more)))
+    labels = (Requirement(key, "In", (value,)) for key, value in selector.match_labels.items())
+    return tuple(sorted({*labels, *to_requirements(selector.match_expressions), *more}))
+
+
+def to_requirements(expressions: Iterable[Expression | HostExpression]) -> Selector:
+    return tuple(sorted({Requirement(e.key, e.operator, tuple(sorted(set(e.values)))) for e in expressions}))

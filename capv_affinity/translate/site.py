@@ -1,17 +1,19 @@
 """Sets Machines against one vCenter's inventory, and asks the scheduler."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from capv_affinity.api.objects import dig, name_of, uid_of
+from capv_affinity.api.objects import Objects, dig, name_of, uid_of
 from capv_affinity.inventory.finder import NotFoundError, finder_for
-from capv_affinity.inventory.model import Host, Inventory, Vm
-from capv_affinity.scheduler import model, topology
+from capv_affinity.inventory.model import Datastore, Host, Inventory, Vm
+from capv_affinity.scheduler import model
+from capv_affinity.scheduler.selectors import Labels
 from capv_affinity.scheduler.solver import solve
+from capv_affinity.scheduler.topology import MEMORY, ZONE
 from capv_affinity.translate.candidates import Candidates, Needs, Target, find_candidates
-from capv_affinity.translate.hardware import Hardware
+from capv_affinity.translate.foreign_rules import bans_on
+from capv_affinity.translate.hosts import Hosts, zones_of_hosts
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.obstacle import Obstacle, Reason
 
@@ -21,20 +23,36 @@ class Entry(NamedTuple):
     vm: Vm | None
     host: str | None
     """By id: where a placed Machine is, or the earlier decision for a pending one."""
+    moving_to: str | None = None
+    """The datastore that its disks are being copied to."""
 
 
 class Decision(NamedTuple):
     host: Host
     target: Target
+    datastore: Datastore | None
+    """Set when the disks have to move."""
+
+    def is_met_by(self, vm: Vm) -> bool:
+        return vm.host == self.host.id and self.datastore is None
 
 
 @dataclass
 class Schedule:
-    """By Machine key."""
+    """The first two are by host id, and the rest by Machine key."""
 
+    labels: Mapping[str, Labels]
+    foreign_memory: Mapping[str, int]
     decisions: dict[str, Decision] = field(default_factory=dict)
     obstacles: dict[str, Obstacle] = field(default_factory=dict)
+    hosts: dict[str, str] = field(default_factory=dict)
+    """Of every Machine that is placed or decided."""
     violations: dict[str, list[str]] = field(default_factory=dict)
+    given_up: dict[str, list[str]] = field(default_factory=dict)
+    unanchored: set[str] = field(default_factory=set)
+    """Those whose affinity rests on a Machine that is itself still pending."""
+    eligible: dict[str, frozenset[str]] = field(default_factory=dict)
+    """The hosts that a governed Machine could have if it were alone, maintenance aside."""
 
 
 def find_vm(inventory: Inventory, machine: Machine) -> Vm | None:
@@ -54,73 +72,113 @@ def find_vm(inventory: Inventory, machine: Machine) -> Vm | None:
         return None
 
 
-def schedule(inventory: Inventory, placed: Sequence[Entry], pending: Sequence[Entry]) -> Schedule:
-    site = _Site(inventory, ours={entry.vm.id for entry in (*placed, *pending) if entry.vm})
-    result = Schedule()
-    waiting, candidates = [], {}
-    for entry in sorted(pending, key=lambda entry: entry.machine.priority):
-        found = site.candidates(entry)
-        if isinstance(found, Obstacle):
-            result.obstacles[entry.machine.key] = found
-        else:
-            candidates[entry.machine.key] = found
-            waiting.append(site.vm(entry, found.eligibility))
-
-    solution = solve(site.topology, [site.vm(entry, _NOWHERE) for entry in placed], waiting)
-    for key, index in solution.hosts.items():
-        host = site.hosts[index]
-        result.decisions[key] = Decision(host, candidates[key].targets[host.id])
-    for key, unplaced in solution.unplaced.items():
-        result.obstacles[key] = Obstacle(Reason.UNSCHEDULABLE, unplaced.reason)
-    result.violations = solution.violations
-    return result
+def schedule(inventory: Inventory, objects: Objects, placed: Sequence[Entry], pending: Sequence[Entry]) -> Schedule:
+    return Site(inventory, objects, placed, pending).schedule()
 
 
-_NOWHERE = model.Eligibility()
+class Site:
+    """The scheduler's problem for one vCenter."""
 
-
-class _Site:
-    def __init__(self, inventory: Inventory, ours: set[str]) -> None:
-        self.inventory = inventory
-        self.hosts = sorted(inventory.hosts.values(), key=lambda host: (host.name, host.id))
-        self.position = {host.id: index for index, host in enumerate(self.hosts)}
-        load = _load(vm for vm in inventory.vms.values() if vm.powered_on and vm.id not in ours)
-        self.topology = topology.Topology([self._host(host, load[host.id]) for host in self.hosts])
-        self._candidates: dict[Needs, Candidates | Obstacle] = {}
-        self._shapes: dict[Hashable, model.Shape] = {}
-
-    def candidates(self, entry: Entry) -> Candidates | Obstacle:
-        machine, vm, _ = entry
-        disks = vm.datastores if vm and vm.datastores else None
-        needs = Needs(machine.choices, machine.location, machine.roams, machine.hardware, disks)
-        if needs not in self._candidates:
-            try:
-                self._candidates[needs] = find_candidates(self.inventory, self.position, needs)
-            except NotFoundError as error:
-                self._candidates[needs] = Obstacle(Reason.INVALID_LOCATION, str(error))
-        return self._candidates[needs]
-
-    def vm(self, entry: Entry, eligibility: model.Eligibility) -> model.Vm:
-        machine = entry.machine
-        identity, constraints, hardware = machine.identity, machine.constraints, machine.hardware
-        key = (*identity[:3], frozenset(identity.labels.items()), constraints, hardware, id(eligibility))
-        if key not in self._shapes:
-            self._shapes[key] = model.Shape(identity, constraints, eligibility, hardware.resources())
-        return model.Vm(machine.key, self._shapes[key], self.position.get(entry.host or ""))
-
-    def _host(self, host: Host, load: Counter[str]) -> topology.Host:
-        compute_cluster = self.inventory.compute_clusters[host.compute_cluster]
-        return topology.Host(
-            name=host.name,
-            labels={topology.HOSTNAME: host.name, topology.CLUSTERNAME: compute_cluster.name},
-            identities={topology.HOSTNAME: host.id, topology.CLUSTERNAME: compute_cluster.id},
-            size=Hardware(host.cpus, host.memory_mib, host.cpu_mhz, host.memory_mib, host.pci_devices).resources(),
-            load=load,
+    def __init__(
+        self, inventory: Inventory, objects: Objects, placed: Sequence[Entry], pending: Sequence[Entry]
+    ) -> None:
+        entries = (*placed, *pending)
+        servers = {entry.machine.location.server for entry in entries if ZONE in entry.machine.intent.keys}
+        zones = zones_of_hosts(inventory, objects, servers) if servers else {}
+        self.hosts = Hosts(inventory, {entry.vm.id for entry in entries if entry.vm}, zones)
+        self._result = Schedule(
+            self.hosts.labels, {host.id: self.hosts.load[host.id][MEMORY] for host in self.hosts.all}
         )
+        self._found: dict[Needs, Candidates | Obstacle] = {}
+        self._candidates: dict[str, Candidates] = {}
+        self._shapes: dict[Hashable, tuple[model.Shape, frozenset[str]]] = {}
+
+        space = {
+            id: datastore.free_mib for id, datastore in inventory.datastores.items() if datastore.free_mib is not None
+        }
+        for entry in pending:
+            if entry.moving_to in space:
+                space[entry.moving_to] -= self._disk(entry)
+        self.topology = self.hosts.to_topology(space)
+        self.placed = [self._vm(entry, self._look_up(entry, pending=False)) for entry in placed]
+        if not inventory.has_tags:
+            self._result.obstacles = {
+                entry.machine.key: _tags_unknown(inventory) for entry in placed if entry.machine.uses_tags
+            }
+        self.pending = []
+        for entry in sorted(pending, key=lambda entry: entry.machine.priority):
+            if isinstance(found := self._look_up(entry, pending=True), Obstacle):
+                self._result.obstacles[entry.machine.key] = found
+            else:
+                self.pending.append(self._vm(entry, found))
+
+    def schedule(self) -> Schedule:
+        result, hosts = self._result, self.hosts.all
+        solution = solve(self.topology, self.placed, self.pending)
+        result.hosts = {key: hosts[index].id for key, _, index in self.placed if index is not None}
+        for key, index in solution.hosts.items():
+            host = hosts[index]
+            datastore = self.hosts.inventory.datastores.get(solution.datastores.get(key, ""))
+            result.decisions[key] = Decision(host, self._candidates[key].targets[host.id], datastore)
+            result.hosts[key] = host.id
+        for key, unplaced in solution.unplaced.items():
+            result.obstacles[key] = Obstacle(Reason.UNSCHEDULABLE, unplaced.reason)
+        standings = {key: found for key, found in solution.standings.items() if key not in result.obstacles}
+        result.violations = {key: found.violations for key, found in standings.items() if found.violations}
+        result.given_up = {key: found.given_up for key, found in standings.items() if found.given_up}
+        result.unanchored = solution.unanchored
+        return result
+
+    def _look_up(self, entry: Entry, *, pending: bool) -> Candidates | Obstacle | None:
+        machine, vm, inventory = entry.machine, entry.vm, self.hosts.inventory
+        if not pending and not machine.governed:
+            return None
+        if machine.uses_tags and not inventory.has_tags:
+            return _tags_unknown(inventory)
+        intent = machine.intent
+        needs = Needs(machine.reach, machine.hardware, intent.compute_clusters, intent.datastores, intent.keys)
+        if vm:
+            disks = frozenset([entry.moving_to]) if entry.moving_to else vm.datastores or None
+            needs = needs._replace(disks=disks, bans=tuple(bans_on(vm, self.hosts)) if pending else ())
+        if needs not in self._found:
+            try:
+                self._found[needs] = find_candidates(self.hosts, needs)
+            except NotFoundError as error:
+                self._found[needs] = Obstacle(Reason.INVALID_LOCATION, str(error))
+        return self._found[needs]
+
+    def _vm(self, entry: Entry, found: Candidates | Obstacle | None) -> model.Vm:
+        machine = entry.machine
+        candidates = found if isinstance(found, Candidates) else _NOWHERE
+        disk = self._disk(entry) if candidates.eligibility.datastores else 0
+        key = machine.intent, machine.hardware, candidates, disk, machine.is_deleting
+        if key not in self._shapes:
+            uses, constraints = machine.hardware.resources(), machine.constraints
+            shape = model.Shape(machine.identity, constraints, candidates.eligibility, uses, disk, machine.is_deleting)
+            self._shapes[key] = shape, frozenset(self._admitted(candidates, machine))
+        shape, self._result.eligible[machine.key] = self._shapes[key]
+        self._candidates[machine.key] = candidates
+        return model.Vm(machine.key, shape, self.hosts.position.get(entry.host or ""))
+
+    def _admitted(self, candidates: Candidates, machine: Machine) -> Iterable[str]:
+        hosts: Iterable[str] = candidates.targets
+        for terms in machine.constraints.host_terms:
+            mask = self.topology.admitted_by(terms)
+            hosts = [host for host in hosts if mask >> self.hosts.position[host] & 1]
+        return hosts
+
+    def _disk(self, entry: Entry) -> int:
+        """What the disks may grow to. A linked clone that leaves its parent behind becomes a full copy."""
+        inventory, hardware = self.hosts.inventory, entry.machine.hardware
+        named = inventory.vms_by_name.get(hardware.template.rpartition("/")[2], ())
+        templates = (*named, inventory.vms_by_instance_uuid.get(hardware.template))
+        system = max([hardware.disk_mib, *(template.disk_mib for template in templates if template)])
+        return max(system + hardware.data_disks_mib, entry.vm.disk_mib if entry.vm else 0)
 
 
-def _load(vms: Iterable[Vm]) -> dict[str | None, Counter[str]]:
-    load: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for vm in vms:
-        load[vm.host].update(Hardware(vm.cpus, vm.memory_mib, vm.reserved_mhz, vm.reserved_mib).resources())
-    return load
+_NOWHERE = Candidates(model.Eligibility(), {})
+
+
+def _tags_unknown(inventory: Inventory) -> Obstacle:
+    message = f"cannot read vSphere tags: {inventory.tag_error}"
+    return Obstacle(Reason.VCENTER_UNAVAILABLE, message, passing=not inventory.tag_error)

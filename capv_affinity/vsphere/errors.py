@@ -13,6 +13,9 @@ class VCenterError(Exception):
 class LoginError(VCenterError):
     """The credentials were refused. Trying again soon would lock the account."""
 
+    BACK_OFF = 600.0
+    """vCenter locks an account after five failures in three minutes, and CAPV is probably using them up as well."""
+
 
 class TransportError(VCenterError):
     """No answer came, so a write may or may not have happened."""

@@ -1,8 +1,10 @@
 """Moves a VM that has not booted yet."""
 
+from typing import Any
+
 from pyVmomi import vim
 
-from capv_affinity.vsphere.collector import collect
+from capv_affinity.vsphere.collector import collect, ids
 from capv_affinity.vsphere.errors import StaleError
 from capv_affinity.vsphere.session import Session
 from capv_affinity.vsphere.tasks import FINISHED, run_task
@@ -10,7 +12,7 @@ from capv_affinity.vsphere.tasks import FINISHED, run_task
 PATIENCE = 600.0
 
 
-def cold_move(session: Session, vm_id: str, source: str, host: str, pool: str) -> None:
+def cold_move(session: Session, vm_id: str, source: str, host: str, pool: str, datastore: str | None = None) -> None:
     """The same call would migrate a running VM, so it is made only if the VM is still off, idle and on `source`."""
     vm = session.object(vim.VirtualMachine, vm_id)
     row = collect(session, [vm], {vim.VirtualMachine: ["runtime.host", "runtime.powerState", "recentTask"]}).get(vm_id)
@@ -20,6 +22,23 @@ def cold_move(session: Session, vm_id: str, source: str, host: str, pool: str) -
     if any(task.values.get("info.state") not in FINISHED for task in tasks.values()):
         raise StaleError("a task is running on the VM")
 
-    # Without DRS, vCenter wants both the host and the pool. No datastore is named, so the disks stay where they are.
+    # Without DRS, vCenter wants both the host and the pool.
     spec = vim.vm.RelocateSpec(host=session.object(vim.HostSystem, host), pool=session.object(vim.ResourcePool, pool))
+    if datastore:
+        spec.datastore = session.object(vim.Datastore, datastore)
+        spec.diskMoveType = _disk_move_type(session, vm, spec.host)
     run_task(session, lambda: vm.RelocateVM_Task(spec), PATIENCE)
+
+
+def _disk_move_type(session: Session, vm: Any, host: Any) -> str:
+    """A linked clone stays linked where the host reaches its parents. By default they would be copied."""
+    wanted = {vim.VirtualMachine: ["config.hardware.device"], vim.HostSystem: ["datastore"]}
+    rows = collect(session, [vm, host], wanted)
+    parents = []
+    for device in rows[vm._moId].values.get("config.hardware.device", ()):
+        backing = device.backing if isinstance(device, vim.vm.device.VirtualDisk) else None
+        while backing := getattr(backing, "parent", None):
+            parents.append(backing.datastore)
+    if parents and None not in parents and ids(parents) <= rows[host._moId].ids("datastore"):
+        return "moveChildMostDiskBacking"
+    return "moveAllDiskBackingsAndDisallowSharing"

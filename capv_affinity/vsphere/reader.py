@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -13,15 +14,17 @@ from capv_affinity.vsphere.collector import Row, collect, collect_everything
 from capv_affinity.vsphere.errors import VCenterError
 from capv_affinity.vsphere.rules import host_groups, read_rules
 from capv_affinity.vsphere.session import Session
+from capv_affinity.vsphere.tags import Tags
 from capv_affinity.vsphere.tasks import FINISHED
 
 _TREE = ("name", "parent")
+_TAGGED = (vim.Datacenter, vim.ComputeResource, vim.HostSystem)
 _WANTED = {
     vim.Folder: _TREE,
     vim.Datacenter: _TREE,
     vim.ComputeResource: (*_TREE, "configurationEx"),  # vCenter 8 refuses paths below configurationEx
     vim.ResourcePool: (*_TREE, "owner"),
-    vim.Datastore: _TREE,
+    vim.Datastore: (*_TREE, "summary.freeSpace", "summary.accessible", "summary.maintenanceMode"),
     vim.Network: _TREE,
     vim.dvs.DistributedVirtualPortgroup: ("config.logicalSwitchUuid", "config.segmentId"),
     vim.HostSystem: (
@@ -47,19 +50,30 @@ _WANTED = {
         "config.hardware.memoryMB",
         "config.cpuAllocation.reservation",
         "config.memoryAllocation.reservation",
+        "summary.storage.committed",
+        "summary.storage.uncommitted",
         "datastore",
     ),
 }
 
 
-def read_inventory(session: Session) -> model.Inventory:
+def read_inventory(session: Session, tags: bool = False) -> model.Inventory:
+    """Tags that cannot be read fail only those who need them, so that is noted in the Inventory and not raised."""
     # Tasks are read first. One that had finished by then has left its mark on what is read next; any other has not.
     tasks = collect_everything(session, {vim.Task: ("info.state", "info.descriptionId")}, then="recentTask")
     rows = collect_everything(session, _WANTED)
-    inventory = _Assembly(rows, tasks, _pci_devices(session, rows)).inventory()
+    attached, tag_error = {}, ""
+    if tags:
+        try:
+            attached = session.tags.read(
+                {row.id: row.object._wsdlName for row in rows if isinstance(row.object, _TAGGED)}
+            )
+        except VCenterError as error:
+            tag_error = str(error)
+    inventory = _Assembly(rows, tasks, _pci_devices(session, rows), attached).inventory()
     if not inventory.datacenters:
         raise VCenterError(f"{session.endpoint.username} can see no datacenter")
-    return inventory
+    return replace(inventory, has_tags=tags and not tag_error, tag_error=tag_error)
 
 
 def _pci_devices(session: Session, rows: list[Row]) -> dict[str, tuple[tuple[int, int], ...]]:
@@ -78,11 +92,13 @@ def _pci_devices(session: Session, rows: list[Row]) -> dict[str, tuple[tuple[int
 
 
 class _Assembly:
-    def __init__(self, rows: list[Row], tasks: list[Row], pci: dict[str, tuple[tuple[int, int], ...]]) -> None:
+    def __init__(
+        self, rows: list[Row], tasks: list[Row], pci: dict[str, tuple[tuple[int, int], ...]], tags: dict[str, Tags]
+    ) -> None:
         self._rows: dict[str, Row] = {}
         for row in rows:
             self._rows.setdefault(row.id, row).values.update(row.values)
-        self._pci = pci
+        self._pci, self._tags = pci, tags
         self._finished = {task.id for task in tasks if task.values.get("info.state") in FINISHED}
         self._entering_maintenance = {
             task.id for task in tasks if task.values.get("info.descriptionId") == "HostSystem.enterMaintenanceMode"
@@ -108,7 +124,7 @@ class _Assembly:
                 for row in self._all(vim.ResourcePool)
                 if row.id_at("owner") in clusters
             },
-            datastores={row.id: model.Datastore(**self._entity(row)) for row in self._all(vim.Datastore)},
+            datastores={row.id: self._datastore(row) for row in self._all(vim.Datastore)},
             networks={row.id: self._network(row) for row in self._all(vim.Network)},
             vms={
                 row.id: self._vm(row, hosts)
@@ -132,7 +148,8 @@ class _Assembly:
 
     def _entity(self, row: Row) -> dict[str, Any]:
         path, datacenter = self._place(row.id)
-        return {"id": row.id, "path": path or f"/{row.values.get('name', row.id)}", "datacenter": datacenter}
+        fields = {"id": row.id, "path": path or f"/{row.values.get('name', row.id)}", "datacenter": datacenter}
+        return fields | ({"tags": self._tags[row.id]} if row.id in self._tags else {})
 
     def _compute_cluster(self, row: Row, hosts: set[str]) -> model.ComputeCluster:
         if not isinstance(row.object, vim.ClusterComputeResource):
@@ -175,6 +192,11 @@ class _Assembly:
             return HostState.ENTERING_MAINTENANCE
         return HostState.CONNECTED if host.complete else HostState.UNREADABLE
 
+    def _datastore(self, row: Row) -> model.Datastore:
+        values = row.values
+        usable = values.get("summary.accessible") and values.get("summary.maintenanceMode", "normal") in ("normal", "")
+        return model.Datastore(**self._entity(row), free_mib=values.get("summary.freeSpace", 0) >> 20 if usable else 0)
+
     def _network(self, row: Row) -> model.Network:
         aliases = (row.values.get(path) for path in _WANTED[vim.dvs.DistributedVirtualPortgroup])
         return model.Network(**self._entity(row), aliases=frozenset(filter(None, aliases)))
@@ -192,5 +214,6 @@ class _Assembly:
             memory_mib=values.get("config.hardware.memoryMB", 0),
             reserved_mhz=values.get("config.cpuAllocation.reservation", 0),
             reserved_mib=values.get("config.memoryAllocation.reservation", 0),
+            disk_mib=(values.get("summary.storage.committed", 0) + values.get("summary.storage.uncommitted", 0)) >> 20,
             datastores=row.ids("datastore"),
         )

@@ -12,6 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from capv_affinity.vsphere.connection import Endpoint, connect
 from capv_affinity.vsphere.errors import LoginError, TransportError, from_fault, from_transport
+from capv_affinity.vsphere.tags import TagReader
 
 T = TypeVar("T")
 
@@ -29,6 +30,7 @@ class Session:
         self._stub.scheme = lambda **_: connect(endpoint, timeout)
         self._logins = 0
         self._refusal: LoginError | None = None
+        self.tags = TagReader(endpoint, timeout)
         self.content: Any = None
 
     def object(self, kind: Any, id: str) -> Any:
@@ -65,6 +67,7 @@ class Session:
             if self._logins:
                 self.content.sessionManager.Logout()
         self._stub.DropConnections()
+        self.tags.close()
 
     def _log_in(self, after: int) -> int:
         with self._lock:

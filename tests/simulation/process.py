@@ -10,6 +10,7 @@ from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.client import KubeError
 from capv_affinity.kube.store import Store
 from capv_affinity.reconcile.actions import EditRules, Move, Write
+from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
 from capv_affinity.reconcile.world import Reading, Session, World
 from capv_affinity.vsphere.errors import StaleError, VCenterError
@@ -49,6 +50,7 @@ class Process:
         self.stores = defaultdict(Store)
         self.watched = {}
         self.attempts = Attempts()
+        self.arrivals = Arrivals()
         self.writer = Writer(Lossy(api, loses), SimpleNamespace(stores=self.stores), NoWaiting())
         self.accesses = set()
         self.reading = Unknown("not read yet", pending=True)
@@ -86,7 +88,9 @@ class Process:
         )
         readings = {SESSION: self.reading}
         in_flight = self.attempts.in_flight(readings, self.clock())
-        return World(objects, dict.fromkeys(self.accesses, SESSION), readings, self.attempts.failures), in_flight
+        windows = self.arrivals.windows(objects, self.clock())
+        sessions = dict.fromkeys(self.accesses, SESSION)
+        return World(objects, sessions, readings, self.attempts.failures, windows), in_flight
 
     def take(self, outcome):
         for kind in sorted(outcome.kinds):

@@ -136,6 +136,7 @@ def _keys_between(sim, a, b):
 def _has_a_free_host(sim, name):
     vcenter, pool = sim.vcenter, sim.pool_of[name]
     domain = dig(sim.api.get(Ref(names.MACHINE, "default", name)), "spec", "failureDomain")
+    domain = domain if pool.key != "cluster" else None  # our own choice, which we may revise
     clusters = [domain] if domain else vcenter.clusters if pool.key == "cluster" else [pool.home]
     free = {host for cluster in clusters for host in vcenter.usable(cluster)}
     for other in sim.pool_of:

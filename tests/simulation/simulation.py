@@ -53,7 +53,7 @@ class Simulation:
             self.finish_move: 3,
             self.api.collect_garbage: 1,
             self.vcenter.balance: 2,
-            self.pass_time: 2,
+            self.pass_time: 5,
             self.add_machine: 3,
             self.delete_machine: 0.6,
             self.toggle_maintenance: 0.6,

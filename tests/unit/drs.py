@@ -1,4 +1,4 @@
-"""One compute cluster's rules, for tests of `changes_for`."""
+"""One compute cluster's rules, for tests of `changes_in`."""
 
 from dataclasses import replace
 from itertools import combinations, product
@@ -6,8 +6,8 @@ from itertools import combinations, product
 from capv_affinity.api.declaration import Declaration
 from capv_affinity.inventory.model import Drs, RuleType
 from capv_affinity.rules.model import Resident
-from capv_affinity.rules.wanted import changes_for
-from capv_affinity.scheduler.model import Identity
+from capv_affinity.rules.wanted import changes_in
+from capv_affinity.scheduler.constraints import Identity
 from capv_affinity.translate.constraints import to_constraints
 from tests import builders
 
@@ -28,7 +28,7 @@ def resident(
     name, host = where.split("@")
     identity = Identity(namespace, cluster, f"MachineSet/{pool}", {"tier": tier})
     layers = [builders.apart(key) if whom == "own" else builders.apart(key, tier=whom) for whom in avoids]
-    constraints = to_constraints([Declaration.parse(layer) for layer in layers], identity)
+    constraints = to_constraints([Declaration.parse(layer) for layer in layers], identity, 0, one_by_one=False)
     return Resident(name, host, running, name, identity, constraints, endpoint)
 
 
@@ -53,7 +53,9 @@ class ComputeCluster:
 
     def changes(self, residents, frozen=frozenset()):
         current = builders.compute_cluster("c1", rules=tuple(self.rules), **self._fields)
-        return changes_for(current, self.hosts, residents, {resident.vm for resident in residents}, frozen)
+        inventory = builders.inventory([builders.host(name) for name in self.hosts], [current])
+        labels = {name: {} for name in self.hosts}
+        return changes_in(inventory, labels, residents, {resident.vm for resident in residents}, frozen).get("c1", [])
 
     def converge(self, residents, frozen=frozenset()):
         """Apply one pass, refusing what vCenter would. Returns the rules."""

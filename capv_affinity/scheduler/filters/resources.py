@@ -1,24 +1,27 @@
-"""Reservations and passthrough devices, which vSphere never overcommits."""
+"""The `capacity` ceilings; and reservations and passthrough devices, which vSphere never overcommits."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 from capv_affinity.scheduler.filters.check import Check
-from capv_affinity.scheduler.ledger import Ledger, Room
+from capv_affinity.scheduler.ledger import Ledger
 from capv_affinity.scheduler.model import Shape
-from capv_affinity.scheduler.topology import CPUS, MEMORY, hosts_in
+from capv_affinity.scheduler.topology import CPUS, MEMORY
+
+_FIELDS = {CPUS: "capacity.cpuOvercommit", MEMORY: "capacity.memoryOvercommit"}
 
 
 def checks(shape: Shape, ledger: Ledger) -> Iterator[Check]:
+    ceilings = dict(shape.constraints.ceilings)
     for resource, amount in shape.uses.items():
-        if amount and resource not in (CPUS, MEMORY):
-            yield _fits(ledger.room(resource, amount), resource, f"lack(s) {resource}")
+        if resource not in _FIELDS:
+            yield _fits(ledger, resource, Fraction(1), amount, f"lack(s) {resource}")
+        elif resource in ledger.capped:
+            whose = "" if resource in ceilings else " of another new Machine"
+            reason = f"lack(s) {resource} ({_FIELDS[resource]}{whose})"
+            yield _fits(ledger, resource, ceilings.get(resource), amount, reason)
 
 
-def _fits(room: Room, resource: str, reason: str) -> Check:
-    return Check(
-        reason,
-        allowed=lambda: room.hosts,
-        reads=resource,
-        at_most=lambda hosts: sum(map(room.times, hosts_in(hosts))),
-        declared=False,
-    )
+def _fits(ledger: Ledger, resource: str, ceiling: Fraction | None, amount: int, reason: str) -> Check:
+    supply = ledger.supply(resource, ceiling, amount)
+    return Check(reason, lambda: supply.room_for[amount], reads=(resource,), limit=supply, amount=amount)

@@ -1,0 +1,115 @@
+"""The parts of the language that people know from Pods."""
+
+import re
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from capv_affinity.api.model import Model, Suggesting
+from capv_affinity.api.selectors import LabelKey, LabelSelector
+from capv_affinity.api.topology import TopologyKey
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
+"""In an annotation, a single item may stand in place of a list."""
+
+Weight = Annotated[int, Field(ge=1, le=100)]
+
+
+class PeerChoice(Model):
+    mistaken_for: ClassVar = {"namespaces": "scope", "namespaceSelector": "scope"}
+
+    topology_key: TopologyKey
+    label_selector: LabelSelector | None = None
+    """The peers. Unset, they are the Machine's own pool."""
+    match_label_keys: tuple[LabelKey, ...] = Field((), max_length=16)
+    """Peers must have the same values as this Machine for these labels."""
+    scope: Annotated[Literal["Cluster", "Namespace"], Suggesting] = "Cluster"
+    """Where labelSelector looks: in the Machine's own Cluster, which is the default, or its whole namespace."""
+
+    @model_validator(mode="after")
+    def _scope_has_a_selector(self) -> Self:
+        if self.scope == "Namespace" and self.label_selector is None:
+            raise ValueError("scope: Namespace needs a labelSelector, since a pool never spans Clusters")
+        return self
+
+
+class Term(PeerChoice):
+    mismatch_label_keys: tuple[LabelKey, ...] = Field((), max_length=16)
+    """Peers must have other values than this Machine for these labels."""
+
+    @model_validator(mode="after")
+    def _keys_do_not_contradict(self) -> Self:
+        if both := sorted({*self.match_label_keys} & {*self.mismatch_label_keys}):
+            raise ValueError(f"{both[0]} is in both matchLabelKeys and mismatchLabelKeys")
+        return self
+
+
+class WeightedTerm(Model):
+    mistaken_for: ClassVar = dict.fromkeys(("podAffinityTerm", "topologyKey", "labelSelector"), "vmAffinityTerm")
+
+    weight: Weight
+    """What a host gains or loses for each peer in its domain."""
+    vm_affinity_term: Term
+
+
+class VmTerms(Model):
+    required: Annotated[tuple[Term, ...], Field(max_length=32), ONE_OR_MORE] = Field((), alias=REQUIRED)
+    """A Machine waits until a host satisfies all of these."""
+    preferred: Annotated[tuple[WeightedTerm, ...], Field(max_length=32), ONE_OR_MORE] = Field((), alias=PREFERRED)
+    """These rank the hosts, and never keep a Machine waiting."""
+
+
+class Spread(PeerChoice):
+    max_skew: int = Field(1, ge=1, le=1_000_000)
+    """By how many peers a domain may exceed the emptiest one. The default is 1."""
+    min_domains: int = Field(1, ge=1, le=1_000_000)
+    """With fewer domains than this, the emptiest is taken to have no peers."""
+    when_unsatisfiable: Annotated[Literal["DoNotSchedule", "ScheduleAnyway"], Suggesting] = "DoNotSchedule"
+
+    @model_validator(mode="after")
+    def _min_domains_is_required(self) -> Self:
+        if self.min_domains > 1 and self.when_unsatisfiable != "DoNotSchedule":
+            raise ValueError("minDomains needs whenUnsatisfiable: DoNotSchedule")
+        return self
+
+
+class HostExpression(Model):
+    key: TopologyKey
+    operator: Annotated[Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"], Suggesting]
+    values: tuple[Annotated[str, Field(max_length=256)], ...] = Field((), max_length=1024)
+
+    @model_validator(mode="after")
+    def _values_suit_the_operator(self) -> Self:
+        if self.operator in ("Gt", "Lt"):
+            if len(self.values) != 1 or not re.fullmatch(r"[+-]?[0-9]{1,18}", self.values[0]):
+                raise ValueError(f"{self.operator} needs values to be one integer")
+        elif (self.operator in ("In", "NotIn")) != bool(self.values):
+            raise ValueError(f"{self.operator} {'takes no' if self.values else 'needs'} values")
+        return self
+
+
+class HostTerm(Model):
+    mistaken_for: ClassVar = dict.fromkeys(("matchFields", "matchLabels"), "matchExpressions")
+
+    match_expressions: Annotated[tuple[HostExpression, ...], Field(max_length=32), ONE_OR_MORE] = ()
+    """A host has to match all of these. With none, no host matches."""
+
+
+class HostSelector(Model):
+    mistaken_for: ClassVar = {"nodeSelectorTerms": "hostSelectorTerms"}
+
+    host_selector_terms: Annotated[tuple[HostTerm, ...], Field(min_length=1, max_length=32), ONE_OR_MORE]
+    """A host has to match one of these."""
+
+
+class WeightedHostTerm(Model):
+    weight: Weight
+    preference: HostTerm
+
+
+class HostAffinity(Model):
+    required: HostSelector | None = Field(None, alias=REQUIRED)
+    preferred: Annotated[tuple[WeightedHostTerm, ...], Field(max_length=32), ONE_OR_MORE] = Field((), alias=PREFERRED)

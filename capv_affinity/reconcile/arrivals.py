@@ -1,0 +1,35 @@
+"""The batch window. Machines that are applied together reach us one by one, and are worth deciding together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Objects, dig
+
+QUIET = 0.5
+"""The window closes when no Machine has arrived for this many seconds..."""
+LONGEST = 5.0
+"""...or when it has been open for this many."""
+
+
+@dataclass
+class Arrivals:
+    _seen: set[tuple[str, ...]] = field(default_factory=set)
+    _windows: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def windows(self, objects: Objects, now: float) -> Mapping[str, float]:
+        """When each open window closes, by namespace, so that no team's Machines delay another's."""
+        kinds = (names.MACHINE, names.VSPHERE_MACHINE)
+        if all(kind in objects.known for kind in kinds):
+            waiting = {
+                (kind.name, *key)
+                for kind in kinds
+                for key, obj in objects.known[kind].items()
+                if not dig(obj, "spec", "providerID")
+            }
+            for _, namespace, _ in waiting - self._seen:
+                opened, _ = self._windows.get(namespace, (now, now))
+                self._windows[namespace] = opened, min(now + QUIET, opened + LONGEST)
+            self._seen = set(waiting)
+        self._windows = {namespace: window for namespace, window in self._windows.items() if window[1] > now}
+        return {namespace: closes for namespace, (_, closes) in self._windows.items()}

@@ -1,0 +1,21 @@
+"""A Machine as the rules see it."""
+
+from capv_affinity.rules.model import Resident
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.site import Schedule
+
+
+def resident(machine: Machine, vm: str, host: str, running: bool, schedule: Schedule) -> Resident:
+    decision = schedule.decisions.get(machine.key)
+    return Resident(
+        vm=vm,
+        host=host,
+        running=running,
+        name=machine.name,
+        identity=machine.identity,
+        constraints=machine.constraints,
+        endpoint=machine.endpoint,
+        eligible=schedule.eligible.get(machine.key, frozenset()),
+        has_failure_domain=bool((decision.target.location if decision else machine.location).failure_domain),
+        leaving=machine.is_deleting,
+    )

@@ -1,0 +1,53 @@
+"""Preferred anti-affinity and spread on the host key, as rules that are not mandatory.
+
+vCenter may refuse a power-on even against such a rule, so none may outgrow the hosts. Layer i is the i-th VM of each
+host, and a layer is split so that a host is spare. Seven VMs that stand 3, 2, 2 on four hosts get {a1, b1, c1} and
+{a2, b2, c2}.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from math import ceil
+
+from capv_affinity.inventory.model import Rule, RuleType
+from capv_affinity.rules import naming
+from capv_affinity.rules.model import Resident, Wanted
+from capv_affinity.scheduler.constraints import Term
+from capv_affinity.scheduler.scores import SPREAD_WEIGHT
+from capv_affinity.scheduler.topology import HOSTNAME
+
+
+def keep_spread(residents: Sequence[Resident], hosts: Collection[str]) -> Iterator[Wanted]:
+    by_term: dict[Term, list[Resident]] = defaultdict(list)
+    for resident in residents:
+        if term := _heaviest(resident):
+            by_term[term].append(resident)
+
+    for term, members in sorted(by_term.items()):
+        largest = min(len(eligible.intersection(hosts)) for eligible in {member.eligible for member in members}) - 1
+        if largest < 2:
+            continue
+        layers: dict[int, list[str]] = defaultdict(list)
+        seen: Counter[str] = Counter()
+        for member in members:
+            layers[seen[member.host]].append(member.vm)
+            seen[member.host] += 1
+        stem = naming.stem(term.peers, members[0].endpoint, "spread")
+        for layer in layers.values():
+            parts = ceil(len(layer) / largest)
+            for vms in (layer[part::parts] for part in range(parts)):
+                if len(vms) > 1:
+                    yield Wanted(stem, Rule("", RuleType.ANTI_AFFINITY, frozenset(vms), mandatory=False))
+
+
+def _heaviest(resident: Resident) -> Term | None:
+    """A rule parts all its members from each other, so it can only stand for a term that matches its own VM."""
+    constraints = resident.constraints
+    weighted = [(-weight, term) for weight, term in constraints.preferences if weight < 0]
+    weighted += [(SPREAD_WEIGHT + spread.required, spread.term) for spread in constraints.spreads]
+    usable = [
+        (weight, term)
+        for weight, term in weighted
+        if term.key == HOSTNAME and term.peers.include(resident.identity) and term not in constraints.apart
+    ]
+    return max(usable)[1] if usable else None

@@ -1,0 +1,81 @@
+"""Upper bounds on what a batch can still place. They prune the search, and are the proof that a VM cannot fit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import partial
+
+from capv_affinity.scheduler.batch import Batch, Request, gang_of
+from capv_affinity.scheduler.filters.check import Check, Limit
+from capv_affinity.scheduler.topology import Mask
+
+
+def possible_hosts(batch: Batch, request: Request) -> Mask:
+    """The hosts that the request may yet take, whatever else of the batch is placed first."""
+    hosts = request.hosts & request.shape.eligibility.hosts
+    for check in batch.board.checks[request.shape]:
+        if not check.can_relax or not _openers(batch, check):
+            hosts &= check.allowed()
+    return hosts
+
+
+def room_for(batch: Batch, request: Request, hosts: Mask, wanted: int) -> int:
+    """At most this many of `wanted` more can go on `hosts`, which are possible ones."""
+    checks = batch.board.checks[request.shape]
+    room = partial(_within_limits, [check for check in checks if check.limit], wanted)
+    most = room(hosts)
+    for check in checks:
+        if most and check.narrow and (not check.can_relax or _openers(batch, check) <= {request}):
+            most = min(most, check.narrow(hosts, room))
+    return most
+
+
+def rooms(batch: Batch, wanted: Mapping[Request, int], hosts: Mapping[Request, Mask]) -> tuple[dict[Request, int], int]:
+    """A bound for each request that has any room, and one for all of them together."""
+    possible = {request: possible_hosts(batch, request) & hosts[request] for request in wanted}
+    room = {
+        request: most
+        for request, count in wanted.items()
+        if (most := room_for(batch, request, possible[request], count))
+    }
+    if batch.quorums:
+        members = Counter(gang_of(batch.requests[index].shape) for index in batch.placed)
+        for request, most in room.items():
+            members[gang_of(request.shape)] += most
+        hopeless = {gang for gang, quorum in batch.quorums.items() if members[gang] < quorum}
+        if hopeless & batch.short_of_quorum():
+            return {}, -len(batch.requests)
+        room = {request: most for request, most in room.items() if gang_of(request.shape) not in hopeless}
+    return room, sum(room.values()) - _excess(batch, room, possible)
+
+
+def _excess(batch: Batch, room: Mapping[Request, int], possible: Mapping[Request, Mask]) -> int:
+    """How many have to lose where requests compete for one limit. Rivals are counted under one limit only."""
+    rivals: dict[Limit, dict[Request, int]] = defaultdict(dict)
+    for request in room:
+        for check in batch.board.checks[request.shape]:
+            if check.limit:
+                rivals[check.limit][request] = check.amount
+    losses = []
+    for limit, amounts in rivals.items():
+        if len(amounts) > 1:
+            asked = sorted(amount for request, amount in amounts.items() for _ in range(room[request]))
+            hosts = 0
+            for request in amounts:
+                hosts |= possible[request]
+            losses.append((len(asked) - limit.at_most(hosts, asked), amounts.keys()))
+    excess, counted = 0, set[Request]()
+    for loss, requests in sorted(losses, key=lambda item: -item[0]):
+        if counted.isdisjoint(requests):
+            excess += loss
+            counted.update(requests)
+    return excess
+
+
+def _within_limits(checks: list[Check], wanted: int, hosts: Mask) -> int:
+    if not hosts:
+        return 0
+    return min([wanted, *(check.limit.at_most(hosts, [check.amount] * wanted) for check in checks if check.limit)])
+
+
+def _openers(batch: Batch, check: Check) -> set[Request]:
+    return set().union(*(batch.writers[read] for read in check.reads))

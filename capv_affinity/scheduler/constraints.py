@@ -1,0 +1,141 @@
+"""What a VM may require of its host, and of the VMs around it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+from capv_affinity.scheduler.selectors import Labels, Selector, selects
+
+
+class Identity(NamedTuple):
+    """What a term can know about a VM."""
+
+    namespace: str
+    cluster: str
+    pool: str
+    labels: Labels
+
+
+class Peers(NamedTuple):
+    """The VMs that a term is about. An empty `cluster` or `pool` means any."""
+
+    namespace: str
+    cluster: str = ""
+    pool: str = ""
+    selector: Selector = ()
+
+    def include(self, vm: Identity) -> bool:
+        return (
+            self.namespace == vm.namespace
+            and self.cluster in ("", vm.cluster)
+            and self.pool in ("", vm.pool)
+            and selects(self.selector, vm.labels)
+        )
+
+
+class Term(NamedTuple):
+    key: str
+    peers: Peers
+
+
+class Preference(NamedTuple):
+    weight: int
+    """Negative for anti-affinity."""
+    term: Term
+
+
+class Spread(NamedTuple):
+    term: Term
+    max_skew: int = 1
+    min_domains: int = 1
+    required: bool = True
+
+
+class HostTerms(NamedTuple):
+    """A host has to match any one of the selectors. An empty one matches nothing."""
+
+    selectors: tuple[Selector, ...]
+
+    def admit(self, labels: Labels) -> bool:
+        return any(selector and selects(selector, labels) for selector in self.selectors)
+
+    def keys(self) -> set[str]:
+        return {requirement.key for selector in self.selectors for requirement in selector}
+
+
+class HostPreference(NamedTuple):
+    weight: int
+    terms: HostTerms
+
+
+class Ceiling(NamedTuple):
+    """The size of a host's VMs, over its physical size."""
+
+    resource: str
+    ratio: Fraction
+
+
+class Group(NamedTuple):
+    members: Peers
+    min_member: int = 1
+    required: tuple[str, ...] = ()
+    preferred: tuple[str, ...] = ()
+    size: int = 0
+    """How many members there are going to be, where that is known."""
+
+    @property
+    def terms(self) -> list[Term]:
+        return [Term(key, self.members) for key in self.required]
+
+
+class Constraints(NamedTuple):
+    apart: tuple[Term, ...] = ()
+    """Required anti-affinity."""
+    together: tuple[Term, ...] = ()
+    """Required affinity."""
+    preferences: tuple[Preference, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    host_terms: tuple[HostTerms, ...] = ()
+    """A host has to pass them all."""
+    host_preferences: tuple[HostPreference, ...] = ()
+    ceilings: tuple[Ceiling, ...] = ()
+    group: Group | None = None
+
+    def terms(self) -> Iterator[Term]:
+        yield from (*self.apart, *self.together)
+        yield from (preference.term for preference in self.preferences)
+        yield from (spread.term for spread in self.spreads)
+        if group := self.group:
+            yield from (Term(key, group.members) for key in (*group.required, *group.preferred))
+
+    def required_terms(self) -> Iterator[Term]:
+        yield from (*self.apart, *self.together)
+        yield from (spread.term for spread in self.spreads if spread.required)
+        yield from self.group.terms if self.group else ()
+
+    def keys(self) -> set[str]:
+        """Every host label that is looked at."""
+        hosts = (*self.host_terms, *(preference.terms for preference in self.host_preferences))
+        return {term.key for term in self.terms()}.union(*(terms.keys() for terms in hosts))
+
+
+class TermIndex:
+    """Finds the terms that are about a VM without trying them all."""
+
+    def __init__(self, terms: Iterable[Term]) -> None:
+        self._terms: dict[tuple[str, ...], list[Term]] = defaultdict(list)
+        for term in dict.fromkeys(terms):
+            namespace, cluster, pool, selector = term.peers
+            label = next(((r.key, *r.values) for r in selector if r.operator == "In" and len(r.values) == 1), ())
+            self._terms[(namespace, cluster, pool) if pool else (namespace, cluster, *label)].append(term)
+
+    def about(self, vm: Identity) -> list[Term]:
+        hints = ((), (vm.pool,), *vm.labels.items())
+        return [
+            term
+            for cluster in dict.fromkeys((vm.cluster, ""))
+            for hint in hints
+            for term in self._terms.get((vm.namespace, cluster, *hint), ())
+            if term.peers.include(vm)
+        ]

@@ -1,0 +1,31 @@
+"""Required host affinity, and the labels that a host needs before a required term can say anything about it."""
+
+from collections.abc import Iterator
+
+from capv_affinity.scheduler.filters.check import Check, requirement
+from capv_affinity.scheduler.ledger import Ledger
+from capv_affinity.scheduler.model import Shape
+from capv_affinity.scheduler.topology import Mask
+
+
+def checks(shape: Shape, ledger: Ledger) -> Iterator[Check]:
+    constraints, topology = shape.constraints, ledger.topology
+    for terms in constraints.host_terms:
+        yield _only(
+            topology.admitted_by(terms), f"fail(s) hostAffinity on {', '.join(sorted(terms.keys())) or 'nothing'}"
+        )
+    # kube-scheduler lets anti-affinity pass without the key, but then an untagged host would escape rack separation.
+    needed = {
+        "vmAntiAffinity": constraints.apart,
+        "vmAffinity": constraints.together,
+        "topologySpreadConstraints": [spread.term for spread in constraints.spreads if spread.required],
+        "group": constraints.group.terms if constraints.group else (),
+    }
+    for field, needing in needed.items():
+        for term in needing:
+            if (keyed := topology.domains(term.key).keyed) != topology.everywhere:
+                yield _only(keyed, f"lack(s) {term.key} ({field})")
+
+
+def _only(hosts: Mask, reason: str) -> Check:
+    return requirement(reason, lambda: hosts)

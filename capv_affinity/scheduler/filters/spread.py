@@ -1,0 +1,52 @@
+"""Required topology spread: count(domain) + 1 - smallest count <= maxSkew."""
+
+from collections.abc import Iterator
+
+from capv_affinity.scheduler.constraints import Spread
+from capv_affinity.scheduler.filters.check import Check, Room
+from capv_affinity.scheduler.ledger import Ledger
+from capv_affinity.scheduler.model import Shape
+from capv_affinity.scheduler.topology import Mask
+
+
+def checks(shape: Shape, ledger: Ledger) -> Iterator[Check]:
+    for spread in shape.constraints.spreads:
+        if spread.required:
+            skew = Skew(spread, shape, ledger)
+            reason = f"would skew the spread (topologySpreadConstraints on {spread.term.key}, maxSkew {spread.max_skew}"
+            reason += f", minDomains {spread.min_domains})" if skew.too_few_domains else ")"
+            yield Check(reason, skew.allowed, reads=(skew.peers,), can_relax=True, narrow=skew.narrow)
+
+
+class Skew:
+    """Counts over the domains that the VM's host affinity allows. A full domain still sets the minimum, but one
+    without a usable host does not, or a single host in maintenance would freeze the pool."""
+
+    def __init__(self, spread: Spread, shape: Shape, ledger: Ledger) -> None:
+        topology, constraints = ledger.topology, shape.constraints
+        extent = shape.eligibility.extent
+        for terms in constraints.host_terms:
+            extent &= topology.admitted_by(terms)
+        for other in constraints.spreads:
+            if other.required == spread.required:
+                extent &= topology.domains(other.term.key).keyed
+        self.peers = ledger.staying_peers_of(spread.term, extent)
+        self._usable = extent & shape.eligibility.usable
+        self._is_peer = spread.term in ledger.terms_about[shape]
+        self._max_skew = spread.max_skew
+        domains = self.peers.domains.within(self._usable)
+        self.too_few_domains = spread.min_domains > 1 and sum(1 for _ in domains) < spread.min_domains
+
+    def allowed(self) -> Mask:
+        levels, smallest = self.peers.levels, 0
+        if not self.too_few_domains and not self._usable & ~self.peers.occupied:
+            smallest = min((count for count, hosts in levels.items() if hosts & self._usable), default=0)
+        return ~sum(hosts for count, hosts in levels.items() if count + self._is_peer - smallest > self._max_skew)
+
+    def narrow(self, hosts: Mask, room: Room) -> int:
+        if not self._is_peer:
+            return room(hosts & self.allowed())
+        domains = self.peers.domains.within(self._usable)
+        states = [(self.peers.counts.get(domain, 0), room(hosts & domain)) for domain in domains]
+        smallest = 0 if self.too_few_domains else min((count + more for count, more in states), default=0)
+        return sum(max(0, min(more, smallest + self._max_skew - count)) for count, more in states)

@@ -1,0 +1,45 @@
+"""Places as many of a batch as fit: greedily while that places them all, else by search."""
+
+from capv_affinity.scheduler.batch import Batch, Budget, gang_of, independent_parts
+from capv_affinity.scheduler.repair import repair
+from capv_affinity.scheduler.search import Search
+
+
+def pack(batch: Batch, budget: Budget) -> set[int]:
+    """Complete `batch.placed`. Returns the requests of which it is not proven that no more fit."""
+    everything = range(len(batch.requests))
+    batch.fill(everything)
+    if len(batch.placed) == len(batch.requests) and not batch.short_of_quorum():
+        return set()
+
+    unproven: set[int] = set()
+    turn = {index: turn for turn, index in enumerate(batch.placed)}
+    for indices in independent_parts(batch.board, batch.requests):
+        part = Batch(batch.board, [batch.requests[index] for index in indices], batch.quorums)
+        placed = sorted((turn[index], at) for at, index in enumerate(indices) if index in turn)
+        part.placed = {at: batch.placed.pop(indices[at]) for _, at in placed}
+        _drop_partial_groups(part)
+        if len(part.placed) < len(indices) and not _improve(part, budget):
+            unproven.update(indices)
+        batch.placed.update({indices[at]: host for at, host in part.placed.items()})
+    return unproven
+
+
+def _drop_partial_groups(batch: Batch) -> None:
+    dropped = set()
+    while short := batch.short_of_quorum():
+        dropped |= short
+        batch.become({})
+        batch.fill(index for index, (shape, _) in enumerate(batch.requests) if gang_of(shape) not in dropped)
+
+
+def _improve(batch: Batch, budget: Budget) -> bool:
+    """Each method gets a third of what is left, so that one hard part does not starve those after it."""
+    share = budget.steps // 3
+    exact, local = Budget(share), Budget(share)
+    search = Search(batch)
+    if not search.run(exact) and len(batch.placed) < search.most:
+        repair(batch, search.most, local)
+        _drop_partial_groups(batch)
+    budget.spend(2 * share - exact.steps - local.steps)
+    return len(batch.placed) >= search.most

@@ -1,0 +1,28 @@
+"""Rules that an administrator wrote about one of our VMs are constraints too."""
+
+from collections.abc import Iterator
+
+from capv_affinity.inventory.model import RULE_PREFIX, Drs, RuleType, Vm
+from capv_affinity.scheduler.model import Rejection
+from capv_affinity.translate.hosts import Hosts
+
+
+def bans_on(vm: Vm, hosts: Hosts) -> Iterator[Rejection]:
+    if vm.host is None:
+        return
+    inventory = hosts.inventory
+    compute_cluster = inventory.compute_cluster_of(vm.host)
+    for rule in compute_cluster.rules if compute_cluster.drs is not Drs.DISABLED else ():
+        if not rule.enabled or vm.id not in rule.vms or rule.name.startswith(RULE_PREFIX):
+            continue
+        # Of two VMs that are off, only one gives way, or both would move for ever.
+        others = (inventory.vms[id] for id in rule.vms - {vm.id} if id in inventory.vms)
+        taken = hosts.mask(other.host or "" for other in others if other.powered_on or other.id < vm.id)
+        reason = f"would break the DRS rule {rule.name}"
+        # Even a VM-VM rule that is not mandatory can refuse a power-on.
+        if rule.type is RuleType.ANTI_AFFINITY:
+            yield Rejection(reason, taken)
+        elif rule.type is RuleType.AFFINITY and taken:
+            yield Rejection(reason, ~taken)
+        elif rule.type is RuleType.VM_HOST and rule.mandatory:
+            yield Rejection(reason, ~hosts.mask(rule.hosts))

@@ -1,0 +1,88 @@
+"""A vCenter's hosts as the scheduler sees them: in a fixed order, with their labels, sizes and loads."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Objects, dig, name_of
+from capv_affinity.inventory.finder import NotFoundError, finder_for
+from capv_affinity.inventory.model import Host, Inventory
+from capv_affinity.scheduler import topology
+from capv_affinity.scheduler.topology import CLUSTERNAME, DATACENTER, HOSTNAME, TAG_PREFIX, ZONE, Mask
+from capv_affinity.translate.hardware import Hardware
+from capv_affinity.translate.location import Location
+
+ZONE_CATEGORY = "k8s-zone"
+
+
+class Hosts:
+    def __init__(self, inventory: Inventory, ours: Collection[str], zones: Mapping[str, str]) -> None:
+        """`ours` are the VMs that the scheduler is told about one by one. All others that run are load."""
+        self.inventory = inventory
+        self.all = sorted(inventory.hosts.values(), key=lambda host: (host.name, host.path))
+        self.position = {host.id: index for index, host in enumerate(self.all)}
+        self.ambiguous: dict[str, set[str]] = defaultdict(set)
+        """By host, the keys for which it has several tags. It cannot be said to be in, or out of, any such domain."""
+        self.labels = {host.id: dict(self._labels(host, zones.get(host.id))) for host in self.all}
+        self.load: dict[str | None, Counter[str]] = defaultdict(Counter)
+        for vm in inventory.vms.values():
+            if vm.powered_on and vm.id not in ours:
+                self.load[vm.host].update(
+                    Hardware(vm.cpus, vm.memory_mib, vm.reserved_mhz, vm.reserved_mib).resources()
+                )
+
+    def mask(self, ids: Iterable[str]) -> Mask:
+        return topology.mask_of(self.position[id] for id in ids if id in self.position)
+
+    def to_topology(self, space: Mapping[str, int]) -> topology.Topology:
+        return topology.Topology([self._for_scheduler(host) for host in self.all], space)
+
+    def _for_scheduler(self, host: Host) -> topology.Host:
+        return topology.Host(
+            name=host.name,
+            labels=self.labels[host.id],
+            identities={HOSTNAME: host.id, CLUSTERNAME: host.compute_cluster, DATACENTER: host.datacenter},
+            size=Hardware(host.cpus, host.memory_mib, host.cpu_mhz, host.memory_mib, host.pci_devices).resources(),
+            load=self.load[host.id],
+        )
+
+    def _labels(self, host: Host, zone: str | None) -> Iterator[tuple[str, str]]:
+        compute_cluster = self.inventory.compute_clusters[host.compute_cluster]
+        datacenter = self.inventory.datacenters[host.datacenter]
+        yield from {HOSTNAME: host.name, CLUSTERNAME: compute_cluster.name, DATACENTER: datacenter.name}.items()
+        tags = {**datacenter.tags, **compute_cluster.tags, **host.tags}
+        values = {TAG_PREFIX + category: found for category, found in tags.items()}
+        values[ZONE] = (zone,) if zone else tags.get(ZONE_CATEGORY, ())
+        for key, found in values.items():
+            if len(found) == 1:
+                yield key, found[0]
+            elif found:
+                self.ambiguous[host.id].add(key)
+
+
+def zones_of_hosts(inventory: Inventory, objects: Objects, servers: Collection[str]) -> dict[str, str]:
+    """The VSphereDeploymentZone that holds each host. Of several, the smallest, and then the first by name."""
+    zones = []
+    for zone in objects.all(names.DEPLOYMENT_ZONE):
+        location = Location().within(name_of(zone), objects)
+        if isinstance(location, Location) and ("" in servers or (dig(zone, "spec", "server") or "") in ("", *servers)):
+            hosts = _hosts_of(inventory, location)
+            zones.append((len(hosts), name_of(zone), hosts))
+    return {host: name for _, name, hosts in sorted(zones, reverse=True) for host in hosts}
+
+
+def _hosts_of(inventory: Inventory, zone: Location) -> list[str]:
+    try:
+        finder = finder_for(inventory, zone.datacenter)
+        if zone.compute_cluster:
+            clusters = [finder.compute_cluster(zone.compute_cluster)]
+        elif zone.pool:
+            clusters = [inventory.compute_clusters[pool.compute_cluster] for pool in finder.pools(zone.pool)]
+        else:
+            clusters = finder.compute_clusters()
+    except NotFoundError:
+        return []
+    if zone.host_group:
+        return sorted(host for cluster in clusters for host in cluster.host_groups.get(zone.host_group, ()))
+    ids = {cluster.id for cluster in clusters}
+    return [host.id for host in inventory.hosts.values() if host.compute_cluster in ids]

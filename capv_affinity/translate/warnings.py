@@ -1,0 +1,118 @@
+"""What fits today but will hurt later. `plan` prints these, and a policy's status carries them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from capv_affinity.inventory.model import Drs, Inventory
+from capv_affinity.scheduler.constraints import Term, TermIndex
+from capv_affinity.scheduler.filters.check import domain_noun
+from capv_affinity.scheduler.topology import CLUSTERNAME, HOSTNAME, TAG_PREFIX
+from capv_affinity.translate.machines import Machine, is_made_one_by_one
+from capv_affinity.translate.site import Schedule
+
+
+class Caution(NamedTuple):
+    text: str
+    machines: Sequence[Machine]
+    """Those that it is about."""
+
+
+def warnings_for(inventory: Inventory, machines: Sequence[Machine], schedule: Schedule) -> list[Caution]:
+    pools: dict[tuple[str, ...], list[Machine]] = defaultdict(list)
+    for machine in machines:
+        if not machine.is_deleting:
+            pools[machine.identity[:3]].append(machine)
+    terms = TermIndex(term for pool in pools.values() for term in pool[0].constraints.apart)
+    peers: dict[Term, list[Machine]] = defaultdict(list)
+    about = {intent: terms.about(intent.identity) for intent in {machine.intent for machine in machines}}
+    for machine in machines:
+        for term in about[machine.intent] if machine.key in schedule.hosts and not machine.is_deleting else ():
+            peers[term].append(machine)
+
+    cautions = []
+    for _, pool in sorted(pools.items()):
+        placed = [machine for machine in pool if machine.key in schedule.hosts]
+        texts = [*_unmet_min_member(pool[0])]
+        if placed:
+            texts += _no_spare(inventory, placed, peers, schedule)
+            texts += [*_fragile_quorum(inventory, placed, schedule), *_rule_limits(inventory, placed, schedule)]
+        cautions += [Caution(f"{pool_name(pool[0])}: {text}", pool) for text in texts]
+    return [*cautions, *_overcommitted(inventory, machines, schedule)]
+
+
+def pool_name(machine: Machine) -> str:
+    if owners := machine.declared.owners:
+        return str(owners[-1])
+    return f"the ownerless Machines of Cluster {machine.identity.namespace}/{machine.identity.cluster}"
+
+
+def _domain(inventory: Inventory, schedule: Schedule, host: str, key: str) -> str | None:
+    identities = {HOSTNAME: host, CLUSTERNAME: inventory.hosts[host].compute_cluster}
+    return identities.get(key) or schedule.labels[host].get(key)
+
+
+def _no_spare(
+    inventory: Inventory, pool: list[Machine], peers: dict[Term, list[Machine]], schedule: Schedule
+) -> Iterator[str]:
+    for term in pool[0].constraints.apart:
+        taken = {_domain(inventory, schedule, schedule.hosts[peer.key], term.key) for peer in peers[term]}
+        eligible = (host for hosts in {schedule.eligible[machine.key] for machine in pool} for host in hosts)
+        if taken and all(_domain(inventory, schedule, host, term.key) in (None, *taken) for host in eligible):
+            noun = domain_noun(term.key)
+            yield (
+                f"vmAntiAffinity on {term.key} has no spare {noun}. The next upgrade waits unless maxSurge is 0, "
+                f"a {noun} cannot be emptied, and HA cannot restart a VM elsewhere"
+            )
+
+
+def _fragile_quorum(inventory: Inventory, pool: list[Machine], schedule: Schedule) -> Iterator[str]:
+    if len(pool) < 2 or not pool[0].holds_quorum:
+        return
+    needed = len(pool) // 2 + 1
+    hosts = [inventory.hosts[schedule.hosts[machine.key]] for machine in pool]
+    domains = {"host": Counter(host.path for host in hosts)}
+    if len(inventory.compute_clusters) > 1:
+        domains["compute cluster"] = Counter(inventory.compute_cluster_of(host.id).path for host in hosts)
+    for noun, counts in domains.items():
+        path, count = max(sorted(counts.items()), key=lambda item: item[1])
+        if len(pool) - count < needed:
+            name = path.rpartition("/")[2]
+            yield f"loses its quorum if {noun} {name} fails, which runs {count} of its {len(pool)} Machines"
+            return
+
+
+def _rule_limits(inventory: Inventory, pool: list[Machine], schedule: Schedule) -> Iterator[str]:
+    clusters = {inventory.hosts[schedule.hosts[machine.key]].compute_cluster for machine in pool}
+    if all(inventory.compute_clusters[id].drs is Drs.DISABLED for id in clusters):
+        return
+    constraints = pool[0].constraints
+    for key in sorted({term.key for term in constraints.required_terms() if term.key.startswith(TAG_PREFIX)}):
+        yield f"a mandatory rule ties each VM to its {domain_noun(key)} ({key}), so HA cannot restart it outside"
+    if len(pool) > 1 and any(spread.required and spread.term.key == HOSTNAME for spread in constraints.spreads):
+        yield "DRS rules can only approximate a spread over hosts, so DRS may shift it after the first boot"
+
+
+def _unmet_min_member(machine: Machine) -> Iterator[str]:
+    asked = max((layer.group.min_member for layer in machine.declared.layers if layer.group), default=1)
+    if asked > 1 and is_made_one_by_one(machine.declared):
+        yield (
+            f"group.minMember {asked} cannot be met, because its Machines are created one at a time. "
+            "The first goes where there is room for all replicas"
+        )
+
+
+def _overcommitted(inventory: Inventory, machines: Sequence[Machine], schedule: Schedule) -> Iterator[Caution]:
+    ours: dict[str, list[Machine]] = defaultdict(list)
+    for machine in machines:
+        if machine.key in schedule.hosts:
+            ours[schedule.hosts[machine.key]].append(machine)
+    over = []
+    for id, residents in ours.items():
+        host = inventory.hosts[id]
+        used = schedule.foreign_memory[id] + sum(machine.hardware.memory_mib for machine in residents)
+        if used > host.memory_mib > 0:
+            over.append((host.name, used * 100 // host.memory_mib, residents))
+    for name, percent, residents in sorted(over, key=lambda item: item[:2]):
+        text = f"host {name}: memory is overcommitted, at {percent}% (capacity.memoryOvercommit sets a ceiling)"
+        yield Caution(text, residents)
