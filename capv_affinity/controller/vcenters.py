@@ -37,7 +37,7 @@ class VCenters:
         self._closed = False
         threading.Thread(target=self._run, name="credentials", daemon=True).start()
 
-    def want(self, accesses: Set[Access], tagged: Set[Access]) -> None:
+    def want(self, accesses: Set[Access], tagged: Set[Access] = frozenset()) -> None:
         with_tags = {self.sessions.get(access) for access in tagged}
         for session, poller in self.pollers.items():
             poller.read_tags(session in with_tags)
