@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import yaml
+from yaml import AliasEvent, DocumentStartEvent, MappingEndEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 MAX_DEPTH = 100
 MAX_ALIASED_NODES = 100_000
@@ -19,84 +20,108 @@ _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 class DocumentError(ValueError):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
+        self.line, self.problem = line, problem
 
 
-def load_documents(text: str) -> Iterator[Any]:
+class LimitError(DocumentError):
+    """The text may be well formed, but is more than we are willing to read."""
+
+
+def parse_events(text: str) -> Iterator[Any]:
+    return iter(_Parser(text).get_event, None)
+
+
+def load_documents(text: str, max_aliased: int = MAX_ALIASED_NODES) -> Iterator[Any]:
     try:
-        events = yaml.parse(text, Loader=_Parser)
-        builder = _Builder(events)
+        events = parse_events(text)
+        builder = _Builder(events, max_aliased)
         for event in events:
-            if isinstance(event, yaml.DocumentStartEvent):
+            if isinstance(event, DocumentStartEvent):
                 yield builder.document()
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        raise DocumentError(
-            mark.line + 1 if mark else 1, " ".join(filter(None, (error.problem, error.context)))
-        ) from None
-    except yaml.reader.ReaderError as error:
-        raise DocumentError(text.count("\n", 0, error.position) + 1, str(error.reason)) from None
+        mark, start = error.problem_mark or error.context_mark, error.context_mark
+        problem = " ".join(filter(None, (error.problem, error.context)))
+        if mark and start and start.line != mark.line:
+            problem += f" that starts on line {start.line + 1}"
+        raise DocumentError(mark.line + 1 if mark else 1, problem) from None
+    except yaml.reader.ReaderError as error:  # libyaml counts bytes
+        raise DocumentError(text.encode().count(b"\n", 0, error.position) + 1, str(error.reason)) from None
+    except UnicodeError:
+        raise DocumentError(1, "holds a character that is not valid Unicode") from None
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
-        self._events = events
-        self._anchors: dict[str, tuple[Any, int]] = {}
+    def __init__(self, events: Iterator[Any], max_aliased: int) -> None:
+        self._next = events.__next__
+        self._max_aliased = max_aliased
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        """The value, its number of nodes, and its levels."""
         self._nodes = 0
         self._aliased = 0
+        self._deepest = 0
 
     def document(self) -> Any:
         self._anchors.clear()
-        return self._node(next(self._events), 0)
+        return self._node(self._next(), 0)
 
     def _node(self, event: Any, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
-        if depth > MAX_DEPTH:
-            raise DocumentError(_line(event), f"nested deeper than {MAX_DEPTH} levels")
-        before = self._nodes
-        self._nodes += 1
-        value: Any
-        if isinstance(event, yaml.ScalarEvent):
-            value = None if event.implicit[0] and event.value in _NULLS else event.value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._node(item, depth + 1) for item in self._children()]
-        else:
-            value = self._mapping(depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._nodes - before
+        if event.anchor is None:
+            return self._value(event, depth)
+        if type(event) is AliasEvent:
+            return self._alias(event, depth)
+        nodes, deepest, self._deepest = self._nodes, self._deepest, depth
+        value = self._value(event, depth)
+        self._anchors[event.anchor] = value, self._nodes - nodes, self._deepest - depth
+        self._deepest = max(deepest, self._deepest)
         return value
 
-    def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
+    def _value(self, event: Any, depth: int) -> Any:
+        self._nodes += 1
+        if type(event) is ScalarEvent:
+            return None if event.value in _NULLS and event.implicit[0] else event.value
+        depth += 1
+        if depth > self._deepest:
+            self._descend(event, depth)
+        if type(event) is not SequenceStartEvent:
+            return self._mapping(depth)
+        items = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.append(self._node(event, depth))
+        return items
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for event in self._children():
-            key, value = self._node(event, depth), self._node(next(self._events), depth)
-            if not isinstance(key, str):
+        while type(event := self._next()) is not MappingEndEvent:
+            key, value = self._node(event, depth), self._node(self._next(), depth)
+            if type(key) is not str:
                 raise DocumentError(_line(event), "a key must be text")
             if key == "<<":
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
                         raise DocumentError(_line(event), "only mappings can be merged with <<")
-                    merged = source | merged
+                    merged |= {name: source[name] for name in source if name not in merged}
             elif key in own:
-                raise DocumentError(_line(event), f"{key} is given twice")
+                raise DocumentError(_line(event), f"{key[:80]} is given twice")
             else:
                 own[key] = value
-        return merged | own
+        return merged | own if merged else own
 
-    def _alias(self, event: Any) -> Any:
+    def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
-            raise DocumentError(_line(event), f"*{event.anchor} refers to no anchor that is complete")
-        value, size = self._anchors[event.anchor]
+            raise DocumentError(_line(event), f"*{event.anchor[:80]} refers to no anchor that is complete")
+        value, size, levels = self._anchors[event.anchor]
+        self._descend(event, depth + levels)
         self._nodes += size
         self._aliased += size
-        if self._aliased > MAX_ALIASED_NODES:
-            raise DocumentError(_line(event), f"aliases expand to more than {MAX_ALIASED_NODES:,} values")
+        if self._aliased > self._max_aliased:
+            raise LimitError(_line(event), f"aliases expand to more than {self._max_aliased:,} values")
         return value
+
+    def _descend(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise LimitError(_line(event), f"nested deeper than {MAX_DEPTH} levels")
+        self._deepest = max(self._deepest, depth)
 
 
 def _line(event: Any) -> int:

@@ -1,15 +1,15 @@
 """The `capv-affinity` command. Each subcommand imports the clients that it needs only when it runs."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 
-from capv_affinity.cli import run
-from capv_affinity.cli.exits import UNUSABLE, UnusableError
+from capv_affinity.cli import plan, run, snapshot, validate
+from capv_affinity.cli.exits import INTERRUPTED, UNUSABLE, UnusableError
+from capv_affinity.cli.output import complain
 
 __all__ = ["main"]
 
-_COMMANDS = (run,)
+_COMMANDS = (run, plan, validate, snapshot)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,5 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(options.command(options))
     except UnusableError as error:
-        print(f"capv-affinity: {error}", file=sys.stderr)
+        complain(str(error))
         return UNUSABLE
+    except KeyboardInterrupt:
+        return INTERRUPTED

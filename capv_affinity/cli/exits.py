@@ -1,7 +1,10 @@
 """Exit codes."""
 
 FINE = 0
+TROUBLE = 1
+"""Something is unplaced, invalid or violated."""
 UNUSABLE = 2
+INTERRUPTED = 130
 
 
 class UnusableError(Exception):

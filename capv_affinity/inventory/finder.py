@@ -3,38 +3,50 @@
 A name is a managed object id (`resgroup-8`, `ResourcePool:resgroup-8`), an absolute path, a path relative to the
 datacenter's folder for that type (`c1/Resources`), or a bare name that is looked for at any depth. Each segment may
 be a glob. It has to match exactly one object.
+
+`plan` is more forgiving, as the inventory's `naming` says.
 """
 
 import posixpath
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
-from typing import TypeVar
+from collections.abc import Mapping
 
-from capv_affinity.inventory.model import ComputeCluster, Datacenter, Datastore, Entity, Inventory, Network, Pool, Vm
+from capv_affinity.inventory.model import (
+    ComputeCluster,
+    Datacenter,
+    Datastore,
+    Entity,
+    Inventory,
+    Naming,
+    Network,
+    Pool,
+    Vm,
+)
+from capv_affinity.inventory.paths import ANY, E, NotFoundError, PoolName, glob, last_segment, matching, only
 
-E = TypeVar("E", bound=Entity)
-
-
-class NotFoundError(Exception):
-    """A name matches no object, or several."""
+__all__ = ["Finder", "NotFoundError", "finder_for"]
 
 
 def finder_for(inventory: Inventory, datacenter: str) -> "Finder":
-    return Finder(inventory, datacenter)
+    kinds = {Naming.STRICT: Finder, Naming.PLANNED: _PlanningFinder, Naming.SKETCHED: _SketchFinder}
+    return kinds[inventory.naming](inventory, datacenter)
 
 
 class Finder:
     def __init__(self, inventory: Inventory, datacenter: str) -> None:
         self.inventory = inventory
-        name = datacenter or "*"
-        self.datacenter: Datacenter = _only("datacenter", name, _matching(inventory.datacenters, name, ""))
+        self._datacenters = self._datacenters_named(datacenter or ANY)
+
+    @property
+    def datacenter(self) -> Datacenter:
+        return only("datacenter", ANY, self._datacenters)
 
     def compute_cluster(self, name: str) -> ComputeCluster:
-        return _only("compute cluster", name, self._matching(self.inventory.compute_clusters, name, "host"))
+        return only("compute cluster", name, self._matching(self.inventory.compute_clusters, name, "host"))
 
     def compute_clusters(self) -> list[ComputeCluster]:
         """All of the datacenter's."""
-        return [found for found in self.inventory.compute_clusters.values() if found.datacenter == self.datacenter.id]
+        ids = {datacenter.id for datacenter in self._datacenters}
+        return [found for found in self.inventory.compute_clusters.values() if found.datacenter in ids]
 
     def pools(self, name: str) -> list[Pool]:
         """The pools that a VM may be cloned into. CAPV insists on one."""
@@ -42,15 +54,15 @@ class Finder:
         found = self._matching(self.inventory.pools, name, "host")
         if not found and "/" in name:  # the path of a compute cluster stands for its root pool
             found = self._matching(self.inventory.pools, f"{name}/*", "host")
-        return [_only("resource pool", name, found)]
+        return [only("resource pool", name, found)]
 
     def datastore(self, name: str) -> Datastore:
-        return _only("datastore", name, self._matching(self.inventory.datastores, name, "datastore"))
+        return only("datastore", name, self._matching(self.inventory.datastores, name, "datastore"))
 
     def network(self, name: str) -> Network:
         networks = self.inventory.networks
         found = self._matching(networks, name, "network") or [n for n in networks.values() if name in n.aliases]
-        return _only("network", name, found)
+        return only("network", name, found)
 
     def vm(self, folder: str, name: str) -> Vm | None:
         """CAPV's last resort, for a VM that it knows by neither UUID."""
@@ -58,41 +70,84 @@ class Finder:
         for vm in self.inventory.vms_by_name.get(name, ()):
             parent = Entity(id="", path=posixpath.dirname(vm.path))
             if vm.datacenter == self.datacenter.id and any(
-                _matching({"": parent}, folder or root, base) for base in (root, self.datacenter.path)
+                matching({"": parent}, folder or root, base) for base in (root, self.datacenter.path)
             ):
                 return vm
         return None
 
     def _matching(self, entities: Mapping[str, E], name: str, folder: str) -> list[E]:
-        return _matching(entities, name, f"{self.datacenter.path}/{folder}")
+        return matching(entities, name, f"{self.datacenter.path}/{folder}")
+
+    def _datacenters_named(self, name: str) -> list[Datacenter]:
+        return [only("datacenter", name, matching(self.inventory.datacenters, name, ""))]
 
 
-def _matching(entities: Mapping[str, E], name: str, root: str) -> list[E]:
-    if "/" not in name:
-        if by_id := entities.get(name.rpartition(":")[2]):
-            return [by_id]
-        below = (entity for entity in entities.values() if entity.path.startswith(f"{root}/"))
-        return [entity for entity in below if _glob(entity.path.rpartition("/")[2], name) or entity.name == name]
-    path = posixpath.normpath(posixpath.join(root or "/", name))
-    patterns = path.split("/")
-    return [
-        entity
-        for entity in entities.values()
-        if entity.path.replace("%2f", "/") == path
-        or (entity.path.count("/") == path.count("/") and all(map(_glob, entity.path.split("/"), patterns)))
-    ]
+class _PlanningFinder(Finder):
+    """A pool that is unset stands for every compute cluster, of every datacenter if that is unset too."""
+
+    def pools(self, name: str) -> list[Pool]:
+        if name not in ("", "*/Resources"):
+            return super().pools(name)
+        return self._pools_of(self.compute_clusters(), "") or [only("resource pool", "*/Resources", ())]
+
+    def _pools_of(self, compute_clusters: list[ComputeCluster], child: str) -> list[Pool]:
+        paths = {found.id: found.path for found in compute_clusters}
+        return [
+            pool
+            for pool in self.inventory.pools.values()
+            if pool.compute_cluster in paths
+            and glob(pool.path.removeprefix(f"{paths[pool.compute_cluster]}/").partition("/")[2], child)
+        ]
+
+    def _datacenters_named(self, name: str) -> list[Datacenter]:
+        return list(self.inventory.datacenters.values()) if name == ANY else super()._datacenters_named(name)
 
 
-def _glob(segment: str, pattern: str) -> bool:
-    return segment == pattern or fnmatchcase(segment, pattern)
+class _SketchFinder(_PlanningFinder):
+    """A file need not know folders or datacenters: names compare by their last segment."""
+
+    def compute_cluster(self, name: str) -> ComputeCluster:
+        return only("compute cluster", name, self._owners(PoolName.of(name)))
+
+    def pools(self, name: str) -> list[Pool]:
+        wanted = PoolName.of(name)
+        found = self._pools_of(self._owners(wanted), wanted.child or "")
+        if not found and wanted.child is None:
+            children = self._pools_of(self.compute_clusters(), "?*")
+            found = [pool for pool in children if glob(pool.name, wanted.owner[-1])]
+        return found if found and wanted.is_any_root else [only("resource pool", name or "*/Resources", found)]
+
+    def datastore(self, name: str) -> Datastore:
+        return only("datastore", name, _named(self.inventory.datastores, name))
+
+    def network(self, name: str) -> Network:
+        return only("network", name, _named(self.inventory.networks, name))
+
+    def vm(self, folder: str, name: str) -> Vm | None:
+        ids = {datacenter.id for datacenter in self._datacenters}
+        found = [vm for vm in self.inventory.vms_by_name.get(name, ()) if vm.datacenter in ids]
+        return found[0] if len(found) == 1 else None
+
+    def _owners(self, wanted: PoolName) -> list[ComputeCluster]:
+        found = [
+            cluster
+            for cluster in self.compute_clusters()
+            if (cluster.name == wanted.owner[-1] or glob(last_segment(cluster.path), wanted.owner[-1]))
+            and _may_be(self.inventory.datacenters[cluster.datacenter], wanted.datacenter)
+        ]
+        # Only among several of one name do the folders count.
+        return [cluster for cluster in found if cluster.path.endswith("/".join(("/host", *wanted.owner)))] or found
+
+    def _datacenters_named(self, name: str) -> list[Datacenter]:
+        found = [each for each in self.inventory.datacenters.values() if _may_be(each, last_segment(name))]
+        return found or [only("datacenter", name, ())]
 
 
-def _only(kind: str, name: str, found: Iterable[E]) -> E:
-    match sorted(found, key=lambda entity: entity.path):
-        case [entity]:
-            return entity
-        case []:
-            raise NotFoundError(f"{kind} {name!r} was not found")
-        case several:
-            paths = ", ".join(entity.path for entity in several[:5])
-            raise NotFoundError(f"{kind} {name!r} is ambiguous: it matches {paths}{', ...' if several[5:] else ''}")
+def _may_be(datacenter: Datacenter, name: str) -> bool:
+    return datacenter.name == ANY or glob(datacenter.name, name)
+
+
+def _named(entities: Mapping[str, E], name: str) -> list[E]:
+    """In a sketch, the id of a datastore or a network is the last segment of its name."""
+    wanted = last_segment(name)
+    return [entities[wanted]] if wanted in entities else [each for id, each in entities.items() if glob(id, wanted)]

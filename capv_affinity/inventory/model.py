@@ -24,6 +24,14 @@ class Drs(StrEnum):
     FULLY_AUTOMATED = "fullyAutomated"
 
 
+class Naming(StrEnum):
+    """How the names in CAPV's specs are resolved."""
+
+    STRICT = "as CAPV does"
+    PLANNED = "likewise, but a pool that is unset stands for every compute cluster"
+    SKETCHED = "by their last segment, in an inventory that came from a file"
+
+
 class RuleType(StrEnum):
     ANTI_AFFINITY = "antiAffinity"
     AFFINITY = "affinity"
@@ -144,6 +152,7 @@ class Inventory:
     has_tags: bool = True
     """False when tags were not asked for, or could not be read. Their absence then says nothing."""
     tag_error: str = ""
+    naming: Naming = Naming.STRICT
 
     def compute_cluster_of(self, host: str) -> ComputeCluster:
         return self.compute_clusters[self.hosts[host].compute_cluster]

@@ -17,6 +17,16 @@ class LoginError(VCenterError):
     """vCenter locks an account after five failures in three minutes, and CAPV is probably using them up as well."""
 
 
+class UntrustedError(VCenterError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"{cause}; set spec.thumbprint on the VSphereCluster, "
+            "or run the controller with --insecure-skip-vcenter-verification"
+        )
+        self.cause = cause
+        """Without the advice, which is for the controller's users."""
+
+
 class TransportError(VCenterError):
     """No answer came, so a write may or may not have happened."""
 
@@ -39,8 +49,5 @@ def from_fault(fault: Any) -> VCenterError:
 
 def from_transport(error: Exception) -> VCenterError:
     if isinstance(error, ssl.SSLCertVerificationError):
-        return VCenterError(
-            f"its certificate is not trusted ({error.verify_message}); set spec.thumbprint on the VSphereCluster, "
-            "or run the controller with --insecure-skip-vcenter-verification"
-        )
+        return UntrustedError(f"its certificate is not trusted ({error.verify_message})")
     return TransportError(f"no answer: {str(error) or type(error).__name__}")

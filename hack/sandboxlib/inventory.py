@@ -1,17 +1,22 @@
 """The Inventory that vcsim is built from, and the places in it where a Machine goes unless told otherwise."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from capv_affinity.api.inventory import ComputeClusterSpec, HostSpec
+from capv_affinity.inventory.paths import last_segment
+from capv_affinity.manifests.errors import InputError
+from capv_affinity.manifests.inventory import read_inventory_file
 from sandboxlib import SandboxError
 
 Inventory = dict[str, Any]
 
 TEMPLATE = "template"
+
+_CLUSTER_FIELDS = {"name", "standalone", "drs", "host_groups", "resource_pools"}
+_HOST_FIELDS = {"name", "cpus", "datastores", "networks", "pci_devices", "vgpu_profiles"}
+_NEAREST_STATES = {"enteringMaintenance": "maintenance", "unreadable": "disconnected"}
 
 
 def host(name: str, **fields: Any) -> dict[str, Any]:
@@ -32,15 +37,37 @@ def default_inventory() -> Inventory:
 
 
 def read_inventory(file: Path) -> Inventory:
+    """Read as `plan` reads it. What the simulator cannot build is left out, so that a snapshot will do too."""
     try:
-        inventory: Inventory = json.loads(json.dumps(yaml.safe_load(file.read_bytes())))
-    except (OSError, TypeError, ValueError, yaml.YAMLError) as error:
-        raise SandboxError(f"{file}: {error}") from error
-    try:
-        Location.first_of(inventory)
-    except (AttributeError, LookupError, TypeError) as error:
-        raise SandboxError(f"{file}: not an Inventory whose first compute cluster has a name and a host") from error
-    return inventory
+        spec = read_inventory_file(str(file))
+    except InputError as error:
+        raise SandboxError(str(error)) from error
+    if not spec.compute_clusters or not spec.compute_clusters[0].hosts:
+        raise SandboxError(f"{file}: not an Inventory whose first compute cluster has a host")
+    datastores = [{"name": each.name, "free": f"{each.free}Mi"} for each in spec.datastores if each.free is not None]
+    return inventory_of(*map(_compute_cluster, spec.compute_clusters)) | {"datastores": datastores}
+
+
+def _compute_cluster(spec: ComputeClusterSpec) -> dict[str, Any]:
+    return spec.model_dump(mode="json", by_alias=True, include=_CLUSTER_FIELDS, exclude_defaults=True) | {
+        "datacenter": last_segment(spec.datacenter),
+        "tags": _first_tags(spec.tags),
+        "datacenterTags": _first_tags(spec.datacenter_tags),
+        "hosts": [_host(each) for each in spec.hosts],
+    }
+
+
+def _host(spec: HostSpec) -> dict[str, Any]:
+    return spec.model_dump(mode="json", by_alias=True, include=_HOST_FIELDS, exclude_defaults=True) | {
+        "memory": f"{spec.memory}Mi",
+        "state": _NEAREST_STATES.get(spec.state, spec.state),
+        "tags": _first_tags(spec.tags),
+        "vms": [{"name": vm.name, "cpus": vm.cpus, "memory": f"{vm.memory}Mi"} for vm in spec.vms if vm.powered_on],
+    }
+
+
+def _first_tags(tags: dict[str, tuple[str, ...]]) -> dict[str, str]:
+    return {category: values[0] for category, values in tags.items() if values}
 
 
 @dataclass(frozen=True)

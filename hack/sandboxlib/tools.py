@@ -1,6 +1,7 @@
 """The programs that the sandbox runs: Kubernetes and Go from conda-forge, the rest built from hack/tools."""
 
 import asyncio
+import json
 import os
 import platform
 import shutil
@@ -60,6 +61,16 @@ def manager_folder(name: str) -> Path:
             shutil.copyfile(source / manager.webhooks, folder / each / "webhooks.yaml")
 
     return cached("managers", [*_go_inputs(), repr(MANAGERS).encode()], build) / name
+
+
+def capv_templates() -> Path:
+    """The folder of CAPV's own cluster templates."""
+
+    def copy(folder: Path) -> None:
+        module = json.loads(_go("mod", "download", "-json", MANAGERS["capv"].package))
+        shutil.copytree(Path(module["Dir"], "templates"), folder / "templates")
+
+    return cached("capv-templates", _go_inputs(), copy) / "templates"
 
 
 def vcsim_binary() -> Path:

@@ -28,6 +28,7 @@ def nested(levels, core=""):
 
 
 WIDE_ALIASES = "- &a0 [x]\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(9))
+DEEP_ALIASES = "- &a0 [x]\n" + "".join(f"- &a{n + 1} {nested(90, f'*a{n}')}\n" for n in range(20))
 
 
 @pytest.mark.parametrize(
@@ -36,12 +37,15 @@ WIDE_ALIASES = "- &a0 [x]\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 10}]\n" for n
         ("a: 1\nb: 2\na: 3", "line 3: a is given twice"),
         ("a: 1\n\tb: 2", "line 2: "),
         ("a: 1\nb: \x00", "line 2: "),
+        ("é" * 20 + ": 1\nb: \x00\n\n\n\n", "line 2: "),
+        ("a: \ud800", "line 1: "),
         ("[a]: 1", "line 1: a key must be text"),
         ("<<: text", "only mappings can be merged"),
         ("a: *nowhere", "refers to no anchor"),
         ("&loop [*loop]", "refers to no anchor"),
         ("&a x\n---\n*a", "line 3: "),
         (nested(200), "nested deeper than 100 levels"),
+        (DEEP_ALIASES, "nested deeper than 100 levels"),
         (WIDE_ALIASES, "aliases expand to more than 100,000 values"),
     ],
     ids=lambda text: ascii(text[:24]),

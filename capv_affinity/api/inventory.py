@@ -1,0 +1,161 @@
+"""The Inventory file: a vCenter as somebody sketches it, or as `snapshot` prints it."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+
+from capv_affinity.api.model import Model, Suggesting, shorten
+from capv_affinity.api.quantities import MEBI, parse_quantity
+
+T = TypeVar("T")
+
+
+def _mebibytes(value: object) -> int:
+    if not isinstance(value, str | int):
+        raise ValueError("must be a quantity such as 512Mi or 256Gi")
+    size = parse_quantity(value)
+    if not 0 <= size < 2**70:
+        raise ValueError("must not be negative" if size < 0 else "is too large")
+    if 0 < size < MEBI:
+        raise ValueError(f"{value} is less than 1Mi; give a unit, as in 256Gi")
+    return int(size // MEBI)
+
+
+def _whole_number(value: object) -> int:
+    if re.fullmatch("[0-9]{1,12}|0[xX][0-9a-fA-F]{1,8}", text := str(value) if isinstance(value, str | int) else ""):
+        return int(text, 16 if "x" in text.lower() else 10)
+    raise ValueError(f"must be a whole number, not {shorten(text)!r}" if text else "must be a whole number")
+
+
+DrsMode = Literal["disabled", "manual", "partiallyAutomated", "fullyAutomated"]
+State = Literal["connected", "maintenance", "disconnected", "standby", "enteringMaintenance", "unreadable"]
+RuleKind = Literal["antiAffinity", "affinity", "vmHost"]
+
+Many = Annotated[tuple[T, ...], Field(fail_fast=True)]
+Name = Annotated[str, Field(min_length=1, max_length=1024)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
+Mebibytes = Annotated[int, BeforeValidator(_mebibytes), WithJsonSchema({"type": ["string", "integer"]})]
+TagValues = Annotated[
+    Many[Name],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+]
+
+
+class _Part(Model):
+    @model_validator(mode="before")
+    @classmethod
+    def _take_null_for_left_out(cls, data: Any) -> Any:
+        if isinstance(data, dict) and None in data.values():
+            known = {field.alias for field in cls.model_fields.values()}
+            return {key: value for key, value in data.items() if value is not None or key not in known}
+        return data
+
+
+class VmSpec(_Part):
+    name: Name
+    """A Machine of this name, or of this namespace/name, is already here. Any other VM only takes room."""
+    cpus: Count = 0
+    memory: Mebibytes = 0
+    powered_on: bool = True
+    """A VM that is off takes no room, unless it is a Machine's."""
+    reserved_mhz: Count = 0
+    reserved_memory: Mebibytes = 0
+    disk: Mebibytes = 0
+    """What its files may grow to."""
+    datastores: Many[Name] = ()
+    uuid: str = ""
+    """The BIOS UUID, which a Machine's providerID names. It tells apart VMs of one name."""
+    instance_uuid: str = ""
+
+
+class PciDeviceSpec(_Part):
+    vendor_id: Annotated[Count, Field(le=0xFFFF)]
+    device_id: Annotated[Count, Field(le=0xFFFF)]
+
+
+class HostSpec(_Part):
+    mistaken_for: ClassVar = {"labels": "tags", "numCPUs": "cpus", "ram": "memory"}
+
+    name: Name
+    cpus: Count
+    """Logical processors."""
+    memory: Mebibytes
+    """A quantity such as 256Gi."""
+    cpu_mhz: Count | None = None
+    """Of all cores together. Left out, any CPU reservation fits."""
+    state: Annotated[State, Suggesting] = "connected"
+    tags: dict[Name, TagValues] = Field({})
+    """vSphere tags, by category."""
+    datastores: Many[Name] | None = None
+    """Left out, the host reaches any."""
+    networks: Many[Name] | None = None
+    """Left out, the host reaches any."""
+    pci_devices: Many[PciDeviceSpec] = ()
+    """One entry for each device that is set up for passthrough."""
+    vgpu_profiles: Many[Name] = ()
+    vms: Many[VmSpec] = ()
+
+    @model_validator(mode="after")
+    def _has_a_size(self) -> Self:
+        if self.state == "connected" and not (self.cpus and self.memory):
+            raise ValueError("a connected host needs cpus and memory above zero")
+        return self
+
+
+class RuleSpec(_Part):
+    name: Name
+    type: Annotated[RuleKind, Suggesting]
+    vms: Many[Name] = ()
+    """By name or uuid."""
+    hosts: Many[Name] = ()
+    """Of a vmHost rule: where its VMs may run."""
+    mandatory: bool = True
+    enabled: bool = True
+
+
+class ComputeClusterSpec(_Part):
+    name: Name
+    datacenter: str = ""
+    """Left out, it matches any."""
+    folder: str = ""
+    """Below the datacenter's host folder. It tells apart compute clusters of one name."""
+    standalone: bool = False
+    """A host that is in no cluster."""
+    drs: Annotated[DrsMode, Suggesting] = "disabled"
+    tags: dict[Name, TagValues] = Field({})
+    """vSphere tags, by category."""
+    datacenter_tags: dict[Name, TagValues] = Field({})
+    host_groups: dict[Name, Many[Name]] = Field({})
+    resource_pools: Many[Name] | None = None
+    """Paths below the root pool, such as k8s/prod. Left out, any exists."""
+    rules: Many[RuleSpec] = ()
+    """The DRS rules that exist."""
+    hosts: Many[HostSpec]
+
+    @model_validator(mode="after")
+    def _stands_alone(self) -> Self:
+        if self.standalone and (len(self.hosts) != 1 or self.drs != "disabled"):
+            raise ValueError("a standalone one has exactly one host, and no DRS")
+        return self
+
+
+class DatastoreSpec(_Part):
+    name: Name
+    free: Mebibytes | None = None
+    """Left out, it has room."""
+
+
+class InventorySpec(_Part):
+    """The hosts that `capv-affinity plan --inventory` places Machines on."""
+
+    mistaken_for: ClassVar = {"clusters": "computeClusters"}
+
+    api_version: Literal["capv-affinity.io/v1alpha1"]
+    kind: Literal["Inventory"]
+    metadata: dict[str, Any] = Field({})
+    """For your own notes."""
+    datastores: Many[DatastoreSpec] = ()
+    """One that is not listed has room."""
+    compute_clusters: Many[ComputeClusterSpec]

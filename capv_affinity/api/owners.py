@@ -1,0 +1,44 @@
+"""What makes Machines: a MachineSet, a MachineDeployment, or a control plane of any kind."""
+
+from capv_affinity.api import names
+from capv_affinity.api.names import Kind
+from capv_affinity.api.objects import Json, dig
+
+CLUSTER_CLASS = Kind(names.CLUSTER.group, "ClusterClass")
+MACHINE_TEMPLATE = Kind(names.VSPHERE_MACHINE.group, "VSphereMachineTemplate")
+CLUSTER_TEMPLATE = Kind(names.VSPHERE_MACHINE.group, "VSphereClusterTemplate")
+
+SET_NAME = "cluster.x-k8s.io/set-name"
+CONTROL_PLANE_NAME = "cluster.x-k8s.io/control-plane-name"
+TOPOLOGY_OWNED = "topology.cluster.x-k8s.io/owned"
+TOPOLOGY_DEPLOYMENT_NAME = "topology.cluster.x-k8s.io/deployment-name"
+AUTOSCALER_MINIMUM = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
+
+_TEMPLATE_REFERENCES = (
+    ("template", "spec", "infrastructureRef"),
+    ("machineTemplate", "spec", "infrastructureRef"),
+    ("machineTemplate", "infrastructureRef"),
+    ("infrastructureTemplate",),
+    ("infrastructureRef",),
+)
+
+
+def is_control_plane(kind: Kind) -> bool:
+    return kind.group == "controlplane.cluster.x-k8s.io" and not kind.name.endswith("Template")
+
+
+def template_reference(owner: Json) -> Json:
+    """The field that names the template of an owner's Machines. Each provider has its own place for it."""
+    found = (dig(owner, "spec", *path) for path in _TEMPLATE_REFERENCES)
+    return next((reference for reference in found if reference and isinstance(reference, dict)), {})
+
+
+def makes_machines(kind: Kind, obj: Json) -> bool:
+    """A hosted control plane has replicas and no Machines. An etcd cluster has Machines and is no control plane."""
+    if kind.group == names.MACHINE.group:
+        return kind in (names.MACHINE_SET, names.MACHINE_DEPLOYMENT)
+    if is_control_plane(kind) and (kind.name == "KubeadmControlPlane" or dig(obj, "spec", "machineTemplate")):
+        return True
+    # Other groups have a MachineSet of their own, which is not Cluster API's however much it looks like it.
+    is_lookalike = kind.name in (names.MACHINE_SET.name, names.MACHINE_DEPLOYMENT.name, names.MACHINE.name)
+    return not is_lookalike and template_reference(obj).get("kind") == MACHINE_TEMPLATE.name

@@ -1,0 +1,61 @@
+"""The manifests that `-f` names, and the way from a fault in them back to its file and line."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from capv_affinity.api import names
+from capv_affinity.cli.exits import UnusableError
+from capv_affinity.manifests.errors import FieldError, InputError
+from capv_affinity.manifests.lines import line_in_declaration
+from capv_affinity.manifests.objects import Manifests, read_manifests
+from capv_affinity.plan.fleet import Fleet, read_fleet
+from capv_affinity.plan.problems import Problem
+from capv_affinity.plan.workspace import ManifestError
+
+
+class Finding(NamedTuple):
+    file: str
+    line: int
+    problem: Problem
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.problem}" if self.file else str(self.problem)
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """What is read stays in use until the process ends, so the collector would only go over it again and again."""
+    gc.disable()
+    try:
+        yield
+    except InputError as error:
+        raise UnusableError(str(error)) from None
+    finally:
+        gc.enable()
+
+
+def load(paths: Sequence[str], namespace: str, *, sample: bool = False) -> tuple[Fleet, list[Finding]]:
+    """Raises InputError."""
+    manifests = read_manifests(paths, namespace)
+    try:
+        fleet = read_fleet(manifests.objects, manifests.without_namespace, sample=sample)
+    except ManifestError as error:
+        fault = FieldError(str(error), *error.path)
+        raise manifests.origins[error.ref].field_error(fault, f"{error.ref.kind.name} {error.ref.name}") from None
+    findings = (_finding(manifests, problem) for problem in fleet.problems)
+    return fleet, sorted(findings, key=lambda finding: finding[:2])
+
+
+def _finding(manifests: Manifests, problem: Problem) -> Finding:
+    origin, path = manifests.origins.get(problem.ref), problem.path
+    if origin is None:  # an owner that a topology asks for
+        return Finding("", 0, problem)
+    if names.DECLARATION not in path or problem.ref.kind.group == names.GROUP:
+        return Finding(origin.file, origin.line(path), problem)
+    end = path.index(names.DECLARATION) + 1
+    text: Any = manifests.objects[problem.ref]
+    for key in path[:end]:
+        text = text[key]
+    return Finding(origin.file, origin.line(path[:end], line_in_declaration(text, path[end:])), problem)

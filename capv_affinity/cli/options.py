@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+import argparse
+
+
+def add_manifest_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-f",
+        "--filename",
+        dest="files",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="FILE",
+        help="manifests in YAML or JSON: files, folders, or - for standard input",
+    )
+    parser.add_argument("-n", "--namespace", default="default", help="for objects that name none; default: %(default)s")
+
+
+def add_output_option(parser: argparse.ArgumentParser, *formats: str) -> None:
+    parser.add_argument("-o", "--output", choices=formats, default=formats[0], help="default: %(default)s")
+
+
+def add_vcenter_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("a live vCenter").add_argument
+    add("--server", help="host, host:port or URL; default: GOVC_URL or VSPHERE_SERVER")
+    add("--username", help="default: GOVC_USERNAME or VSPHERE_USERNAME")
+    add("--password", help="other users can see a flag, so prefer GOVC_PASSWORD or VSPHERE_PASSWORD")
+    add("--thumbprint", help="of its certificate, SHA-1 or SHA-256; default: VSPHERE_TLS_THUMBPRINT")
+    add(
+        "--insecure-skip-vcenter-verification",
+        action="store_true",
+        help="accept any certificate if no thumbprint is given; default: GOVC_INSECURE",
+    )

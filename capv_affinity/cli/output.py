@@ -1,0 +1,56 @@
+"""What the commands print."""
+
+import json
+import os
+import shutil
+import sys
+from typing import Any
+
+from capv_affinity.cli.exits import UnusableError
+from capv_affinity.plan.ink import Ink, printable
+
+
+def ink_for_stdout() -> Ink:
+    if sys.stdout is None or not sys.stdout.isatty():
+        return Ink(width=sys.maxsize)  # whole lines, for grep and diff
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Ink(colour, shutil.get_terminal_size().columns)
+
+
+def serialise(data: Any, output: str) -> str:
+    if output == "json":
+        return _json_lines(data) + "\n"
+    import yaml
+
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return str(yaml.dump(data, Dumper=dumper, sort_keys=False, default_flow_style=False, width=1 << 20))
+
+
+def _json_lines(data: dict[str, Any]) -> str:
+    """A line for each item of a list. That suits grep and diff, and `indent` would make json ten times slower."""
+
+    def spell(value: Any) -> str:
+        if not isinstance(value, list) or not value:
+            return json.dumps(value)
+        return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+
+    return "{\n" + ",\n".join(f"  {json.dumps(key)}: {spell(value)}" for key, value in data.items()) + "\n}"
+
+
+def write(text: str) -> None:
+    """Called once, when all has gone well, so that an error leaves standard output empty."""
+    if sys.stdout is None:
+        raise UnusableError("standard output is closed")
+    encoding = sys.stdout.encoding
+    try:
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes once more as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # `| head` is no error
+            raise UnusableError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def complain(text: str) -> None:
+    print(f"capv-affinity: {printable(text)}", file=sys.stderr)

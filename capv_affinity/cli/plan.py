@@ -1,0 +1,42 @@
+"""`capv-affinity plan`: where manifests would land, and which rules would be written."""
+
+import argparse
+from typing import Any
+
+from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
+from capv_affinity.cli.options import add_manifest_options, add_output_option, add_vcenter_options
+from capv_affinity.cli.output import complain, ink_for_stdout, serialise, write
+
+
+def register(commands: Any) -> None:
+    summary = "show where manifests would land and which rules would be written; changes nothing"
+    parser = commands.add_parser("plan", help=summary, description=summary)
+    parser.set_defaults(command=plan)
+    add_manifest_options(parser)
+    parser.add_argument("--inventory", metavar="FILE", help="an Inventory; without it, a live vCenter is read")
+    add_output_option(parser, "table", "json", "yaml")
+    add_vcenter_options(parser)
+
+
+def plan(options: argparse.Namespace) -> int:
+    from capv_affinity.cli.inputs import load, reading
+    from capv_affinity.cli.vcenter import read_live_inventory
+    from capv_affinity.manifests.inventory import read_inventory_file
+    from capv_affinity.plan.planner import make_plan
+    from capv_affinity.plan.sketch import to_inventory
+    from capv_affinity.plan.table import render
+
+    if options.inventory == "-" and "-" in options.files:
+        raise UnusableError("standard input can hold the manifests or the inventory, but not both")
+    with reading():
+        fleet, findings = load(options.files, options.namespace or "default")
+        if options.inventory is None:
+            inventory = read_live_inventory(options, tags=any(machine.uses_tags for machine in fleet.machines))
+        else:
+            inventory = to_inventory(read_inventory_file(options.inventory), fleet.locations)
+        report = make_plan(fleet, inventory)
+        is_table = options.output == "table"
+        write(render(report, ink_for_stdout()) if is_table else serialise(report.to_json(), options.output))
+    for finding in findings:  # not in the report, which is the same however the objects are spread over files
+        complain(str(finding))
+    return TROUBLE if findings or any(row.is_trouble for row in report.rows) else FINE

@@ -1,0 +1,45 @@
+"""`capv-affinity validate`: checks declarations, with no inventory and no server."""
+
+import argparse
+from typing import Any
+
+from capv_affinity.cli.exits import FINE, TROUBLE
+from capv_affinity.cli.options import add_manifest_options, add_output_option
+from capv_affinity.cli.output import ink_for_stdout, serialise, write
+from capv_affinity.plan.ink import Style, counted
+
+
+def register(commands: Any) -> None:
+    summary = "check the declarations in manifests, for a CI pipeline"
+    parser = commands.add_parser("validate", help=summary, description=summary)
+    parser.set_defaults(command=validate)
+    add_manifest_options(parser)
+    add_output_option(parser, "table", "json", "yaml")
+
+
+def validate(options: argparse.Namespace) -> int:
+    from capv_affinity.cli.inputs import load, reading
+    from capv_affinity.manifests.origins import spell
+
+    with reading():
+        fleet, findings = load(options.files, options.namespace or "default", sample=True)
+    if options.output == "table":
+        ink = ink_for_stdout()
+        verdict = ink(counted(len(findings), "problem"), Style.RED) if findings else ink("No problems", Style.GREEN)
+        warnings = (ink(f"warning: {text}", Style.YELLOW) for text in fleet.misplaced)
+        write("\n".join((*(ink(str(finding)) for finding in findings), *warnings, verdict)) + "\n")
+    else:
+        problems = [
+            {
+                "file": file or None,
+                "line": line or None,
+                "kind": ref.kind.name,
+                "namespace": ref.namespace or None,
+                "name": ref.name,
+                "field": spell(path) or None,
+                "message": message,
+            }
+            for file, line, (ref, message, path) in findings
+        ]
+        write(serialise({"problems": problems, "warnings": fleet.misplaced}, options.output))
+    return TROUBLE if findings else FINE

@@ -1,0 +1,76 @@
+"""Finds the line of a field."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from capv_affinity.api.documents import MAX_DEPTH, DocumentError, load_documents, parse_events
+from capv_affinity.manifests.errors import FieldPath
+
+
+@dataclass(slots=True)
+class Outline:
+    """Where a value and its parts begin. Lines count from 0."""
+
+    line: int
+    parts: dict[str | int, "Outline"] = field(default_factory=dict)
+    is_literal: bool = False
+    """Text written after `|`, whose lines are the file's."""
+
+    def find(self, path: FieldPath) -> "Outline":
+        """The field at `path`; or, for one that is missing, the nearest above it."""
+        found = self
+        for key in path:
+            if key in found.parts:
+                found = found.parts[key]
+            elif key != 0:  # a single term may stand in place of a list
+                break
+        return found
+
+
+def outlines(text: str) -> list[Outline]:
+    """One for each document, as far as the text can be parsed."""
+    found = []
+    with suppress(yaml.YAMLError, UnicodeError, RecursionError):
+        events = parse_events(text)
+        for event in events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                found.append(_outline(next(events), events, {}, 0))
+    return found
+
+
+def line_in_declaration(text: str, path: FieldPath) -> int | None:
+    """Within the text of an annotation: the line that breaks its YAML, else that of the field."""
+    try:
+        list(load_documents(text))
+    except DocumentError as error:
+        return min(error.line, len(text.splitlines())) - 1
+    found = outlines(text)
+    return found[0].find(path).line if found else None
+
+
+def _outline(event: Any, events: Iterator[Any], anchors: dict[str, Outline], depth: int) -> Outline:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    outline = Outline(event.start_mark.line, is_literal=getattr(event, "style", None) == "|")
+    if isinstance(event, yaml.AliasEvent):
+        return anchors.get(event.anchor or "", outline)
+    if isinstance(event, yaml.CollectionStartEvent):
+        while not isinstance(child := next(events), yaml.CollectionEndEvent):
+            first = _outline(child, events, anchors, depth + 1)
+            if isinstance(event, yaml.SequenceStartEvent):
+                outline.parts[len(outline.parts)] = first
+                continue
+            value, key = _outline(next(events), events, anchors, depth + 1), getattr(child, "value", "")
+            if key == "<<":
+                for source in value.parts.values() if 0 in value.parts else [value]:
+                    for name, part in source.parts.items():
+                        outline.parts.setdefault(name, part)
+            else:
+                outline.parts[key] = value if value.is_literal else Outline(first.line, value.parts)
+    if event.anchor:
+        anchors[event.anchor] = outline
+    return outline

@@ -1,0 +1,63 @@
+"""Text for a terminal."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+_DIGITS = re.compile("([0-9]{1,18})")
+
+
+class Style(StrEnum):
+    PLAIN = ""
+    BOLD = "1"
+    DIM = "2"
+    RED = "31"
+    GREEN = "32"
+    YELLOW = "33"
+
+
+Word = tuple[str, Style]
+
+
+@dataclass(frozen=True)
+class Ink:
+    """All text goes through here, since nearly all of it was written by somebody else."""
+
+    colour: bool = False
+    width: int = 120
+
+    def __call__(self, text: str, style: Style = Style.PLAIN) -> str:
+        return f"\x1b[{style}m{printable(text)}\x1b[0m" if self.colour and style and text else printable(text)
+
+    def wrap(self, words: Iterable[Word], indent: int, gap: str = " ") -> Iterator[str]:
+        """Lines without their indent. A word is never broken, so that it can be searched for."""
+        line: list[str] = []
+        room = max(self.width - indent, 30)
+        used = 0
+        for text, style in words:
+            if line and used + len(text) > room:
+                yield gap.join(line)
+                line, used = [], 0
+            line.append(self(text, style))
+            used += len(text) + len(gap)
+        yield gap.join(line)
+
+
+def printable(text: str) -> str:
+    """Escape what would move the cursor, start a line or reverse the text."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts esx-9 before esx-10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(_DIGITS.split(name))]
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    ordered = sorted(names, key=natural)
+    return ", ".join(ordered[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,95 @@
+"""Asks the controller's scheduler and its rules about a fleet, and gathers the answers."""
+
+from collections.abc import Iterator
+
+from capv_affinity.inventory.finder import NotFoundError, finder_for
+from capv_affinity.inventory.model import RULE_PREFIX, Inventory
+from capv_affinity.plan.fleet import Fleet
+from capv_affinity.plan.report import Report, Row, RuleRow
+from capv_affinity.plan.rounds import schedule_in_rounds
+from capv_affinity.plan.whereabouts import Whereabouts, locate
+from capv_affinity.reconcile.residents import resident
+from capv_affinity.rules.wanted import changes_in
+from capv_affinity.translate.location import Location
+from capv_affinity.translate.site import Entry, Schedule
+from capv_affinity.translate.warnings import pool_name, warnings_for
+
+
+def make_plan(fleet: Fleet, inventory: Inventory) -> Report:
+    where = locate(fleet, inventory)
+    result = schedule_in_rounds(inventory, fleet.objects, where.placed, where.pending)
+    entries = [*where.placed, *where.pending]
+    rows = [_row(entry, inventory, result) for entry in entries]
+    for machine in where.stuck:
+        obstacle = None if machine.is_deleting else machine.obstacle
+        rows.append(Row(machine, reason=obstacle.message if obstacle else "is being deleted, and has no VM"))
+    machines = [row.machine for row in rows]
+    about_input = {*fleet.warnings, *where.warnings, *map(str, fleet.problems), *_loose_ends(fleet, inventory, where)}
+    return Report(
+        inventory,
+        rows=sorted(rows, key=lambda row: (row.machine.name, row.machine.key)),
+        rules=sorted(_rules(inventory, entries, result), key=lambda row: (row.rule.name, row.compute_cluster.path)),
+        warnings=sorted({*about_input, *(caution.text for caution in warnings_for(inventory, machines, result))}),
+    )
+
+
+def _row(entry: Entry, inventory: Inventory, result: Schedule) -> Row:
+    machine, key = entry.machine, entry.machine.key
+    if key not in result.hosts:
+        return Row(machine, reason=result.obstacles[key].message)
+    decision = result.decisions.get(key)
+    wrong = [machine.declared.obstacle.message] if machine.declared.obstacle else result.violations.get(key, ())
+    return Row(
+        machine,
+        host=inventory.hosts[result.hosts[key]],
+        vm=entry.vm.id if entry.vm and not decision else None,
+        datastore=decision.datastore.name if decision and decision.datastore else None,
+        failure_domain=(decision.target.location if decision else machine.location).failure_domain or None,
+        reason="; ".join(wrong) or None,
+        given_up=tuple(result.given_up.get(key, ())),
+    )
+
+
+def _rules(inventory: Inventory, entries: list[Entry], result: Schedule) -> Iterator[RuleRow]:
+    """Ours as they would be afterwards. A Machine's key stands for the id of a VM that does not exist yet."""
+    by_vm = {entry.vm.id if entry.vm else entry.machine.key: entry for entry in entries}
+    residents = [
+        resident(machine, id, result.hosts[machine.key], bool(vm and vm.powered_on), result)
+        for id, (machine, vm, *_) in by_vm.items()
+        if machine.key in result.hosts and (vm or machine.governed)  # no rule rests on a host that is only likely
+    ]
+    frozen = {id for id, entry in by_vm.items() if entry.machine.declared.obstacle}
+    changes = changes_in(inventory, result.labels, residents, by_vm.keys(), frozen)
+    for id, cluster in inventory.compute_clusters.items():
+        ours = (rule for rule in cluster.rules if rule.name.startswith(RULE_PREFIX) and not rule.vms.isdisjoint(by_vm))
+        rules = {rule.name: (rule, "keep") for rule in ours}
+        for old, new in changes.get(id, ()):
+            if rule := new or old:
+                rules[rule.name] = rule, "edit" if old and new else "add" if new else "remove"
+        for rule, change in rules.values():
+            members = [by_vm[vm].machine.name for vm in rule.vms if vm in by_vm]
+            members += [inventory.vms[vm].name for vm in rule.vms if vm not in by_vm and vm in inventory.vms]
+            hosts = [inventory.hosts[host].name for host in rule.hosts if host in inventory.hosts]
+            yield RuleRow(cluster, rule, sorted(members), sorted(hosts), change)
+
+
+def _loose_ends(fleet: Fleet, inventory: Inventory, where: Whereabouts) -> Iterator[str]:
+    if not fleet.machines:
+        yield "the input has no vSphere Machines, and nothing that makes any"
+    if len(servers := sorted({location.server for location in fleet.locations} - {""})) > 1:
+        yield f"the Machines name several vCenters ({', '.join(servers)}), and are all planned on this one inventory"
+    pools: dict[Location, set[str]] = {}
+    for machine, *_ in where.pending:
+        # With several choices, each failure domain brings a pool of its own.
+        if machine.key not in fleet.without_template and machine.location in machine.reach.choices:
+            pools.setdefault(machine.location, set()).add(pool_name(machine))
+    for location, names in pools.items():
+        try:
+            several = len(finder_for(inventory, location.datacenter).pools(location.pool))
+        except NotFoundError:
+            continue
+        for name in names if several > 1 else ():
+            yield (
+                f"{name}: resourcePool is {location.pool or 'unset'}, which fits {several} compute clusters. "
+                "This plan uses them all, but CAPV would refuse it; name one pool"
+            )

@@ -1,0 +1,79 @@
+"""The result of a plan, and the form that `-o json` and `-o yaml` give it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from capv_affinity.api.objects import Json
+from capv_affinity.inventory.model import ComputeCluster, Host, Inventory, Rule, RuleType
+from capv_affinity.translate.machines import Machine
+
+
+class Row(NamedTuple):
+    machine: Machine
+    host: Host | None = None
+    vm: str | None = None
+    """The id of the VM that is on `host` already."""
+    datastore: str | None = None
+    """Set when the disks move."""
+    failure_domain: str | None = None
+    reason: str | None = None
+    """Why it has no host, or what is wrong with the one that it has."""
+    given_up: tuple[str, ...] = ()
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.reason is not None and not (self.host is None and self.machine.is_deleting)
+
+
+class RuleRow(NamedTuple):
+    compute_cluster: ComputeCluster
+    rule: Rule
+    members: list[str]
+    hosts: list[str]
+    change: str
+    """add, edit, keep or remove."""
+
+
+@dataclass(frozen=True)
+class Report:
+    inventory: Inventory
+    rows: list[Row]
+    rules: list[RuleRow]
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        return {
+            "placements": [self._placement(row) for row in self.rows],
+            "rules": [_rule(row) for row in self.rules if row.change != "remove"],
+            "removedRules": [_rule(row) for row in self.rules if row.change == "remove"],
+            "warnings": self.warnings,
+        }
+
+    def _placement(self, row: Row) -> Json:
+        machine, host = row.machine, row.host
+        return {
+            "namespace": machine.identity.namespace,
+            "clusterName": machine.identity.cluster,
+            "machine": machine.name,
+            "governed": machine.governed,
+            "computeCluster": host and self.inventory.compute_clusters[host.compute_cluster].name,
+            "host": host and host.name,
+            "datastore": row.datastore,
+            "compliant": not row.is_trouble,
+            "reason": row.reason,
+            "failureDomain": row.failure_domain,
+            "existing": row.vm is not None,
+            "preferencesGivenUp": list(row.given_up),
+        }
+
+
+def _rule(row: RuleRow) -> Json:
+    return {
+        "computeCluster": row.compute_cluster.name,
+        "name": row.rule.name,
+        "type": row.rule.type.value,
+        "required": row.rule.mandatory,
+        "members": row.members,
+        **({"hosts": row.hosts} if row.rule.type is RuleType.VM_HOST else {}),
+        "change": row.change,
+    }

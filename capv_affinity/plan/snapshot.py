@@ -1,0 +1,133 @@
+"""From an inventory to the file that `sketch` turns back into it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Json
+from capv_affinity.inventory.model import ComputeCluster, Entity, Host, Inventory, Rule, Vm
+from capv_affinity.plan.sketch import STATES
+
+_STATE_NAMES = {state: name for name, state in STATES.items()}
+
+
+def to_document(inventory: Inventory, compute_clusters: Iterable[ComputeCluster]) -> Json:
+    writer = _Writer(inventory)
+    chosen = sorted(compute_clusters, key=lambda cluster: cluster.path)
+    reached = {id for cluster in chosen for host in writer.hosts[cluster.id] for id in host.datastores}
+    free: dict[str, int] = {}
+    for datastore in inventory.datastores.values():
+        if datastore.id in reached and datastore.free_mib is not None:  # of two with one name, the fuller
+            free[datastore.name] = min(datastore.free_mib, free.get(datastore.name, datastore.free_mib))
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": "Inventory",
+        "datastores": [{"name": name, "free": _quantity(free[name])} for name in sorted(free)],
+        "computeClusters": [writer.compute_cluster(cluster) for cluster in chosen],
+    }
+
+
+class _Writer:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self.hosts: dict[str, list[Host]] = defaultdict(list)
+        self._vms: dict[str | None, list[Vm]] = defaultdict(list)
+        self._pools: dict[str, list[str]] = defaultdict(list)
+        for host in sorted(inventory.hosts.values(), key=lambda host: host.name):
+            self.hosts[host.compute_cluster].append(host)
+        for vm in sorted(inventory.vms.values(), key=lambda vm: (vm.name, vm.id)):
+            self._vms[vm.host].append(vm)
+        for pool in inventory.pools.values():
+            below = pool.path.removeprefix(f"{inventory.compute_clusters[pool.compute_cluster].path}/")
+            self._pools[pool.compute_cluster].append(below.partition("/")[2])
+
+    def compute_cluster(self, cluster: ComputeCluster) -> Json:
+        datacenter, hosts = self._inventory.datacenters[cluster.datacenter], self.hosts[cluster.id]
+        host_names = {host.id: host.name for host in hosts}
+        vms = [vm for host in hosts for vm in self._vms[host.id]]
+        uses = Counter(vm.name for vm in vms)
+        vm_names = {vm.id: vm.name if uses[vm.name] == 1 else self._instance_uuid(vm) for vm in vms}
+        optional = {
+            "folder": "/".join(cluster.path.removeprefix(f"{datacenter.path}/").split("/")[1:-1]),
+            "tags": _tags(cluster.tags),
+            "datacenterTags": _tags(datacenter.tags),
+            "hostGroups": {name: _pick(ids, host_names) for name, ids in sorted(cluster.host_groups.items())},
+            "rules": [_rule(rule, vm_names, host_names) for rule in sorted(cluster.rules, key=lambda r: r.name)],
+        }
+        return {
+            "name": cluster.name,
+            "datacenter": datacenter.path.removeprefix("/"),
+            "drs": cluster.drs.value,
+            **_those_set(optional),
+            "resourcePools": sorted(filter(None, self._pools[cluster.id])),
+            "hosts": [self._host(host) for host in hosts],
+        }
+
+    def _host(self, host: Host) -> Json:
+        inventory = self._inventory
+        aliases = (
+            alias for id in host.networks if id in inventory.networks for alias in inventory.networks[id].aliases
+        )
+        optional = {
+            "tags": _tags(host.tags),
+            "pciDevices": [{"vendorId": v & 0xFFFF, "deviceId": d & 0xFFFF} for v, d in sorted(host.pci_devices)],
+            "vgpuProfiles": sorted(host.vgpu_profiles),
+            "vms": [self._vm(vm) for vm in self._vms[host.id]],
+        }
+        return {
+            "name": host.name,
+            "cpus": host.cpus,
+            "memory": _quantity(host.memory_mib),
+            "cpuMhz": host.cpu_mhz,
+            "state": _STATE_NAMES[host.state],
+            "datastores": _names(host.datastores, inventory.datastores),
+            "networks": sorted({*_names(host.networks, inventory.networks), *aliases}),
+            **_those_set(optional),
+        }
+
+    def _vm(self, vm: Vm) -> Json:
+        optional = {
+            "reservedMhz": vm.reserved_mhz,
+            "reservedMemory": vm.reserved_mib and _quantity(vm.reserved_mib),
+            "disk": vm.disk_mib and _quantity(vm.disk_mib),
+            "datastores": _names(vm.datastores, self._inventory.datastores),
+            "uuid": vm.bios_uuid,
+            "instanceUuid": self._instance_uuid(vm),
+        }
+        off = {} if vm.powered_on else {"poweredOn": False}
+        return {"name": vm.name, "cpus": vm.cpus, "memory": _quantity(vm.memory_mib), **off, **_those_set(optional)}
+
+    def _instance_uuid(self, vm: Vm) -> str:
+        """Its id stands in where vCenter gives none, or the same for a copy, so that the file can tell all apart."""
+        return vm.instance_uuid if self._inventory.vms_by_instance_uuid.get(vm.instance_uuid.lower()) is vm else vm.id
+
+
+def _rule(rule: Rule, vms: Mapping[str, str], hosts: Mapping[str, str]) -> Json:
+    return {
+        "name": rule.name,
+        "type": rule.type.value,
+        "vms": _pick(rule.vms, vms),
+        **_those_set({"hosts": _pick(rule.hosts, hosts)}),
+        "mandatory": rule.mandatory,
+        "enabled": rule.enabled,
+    }
+
+
+def _those_set(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _pick(ids: Iterable[str], names: Mapping[str, str]) -> list[str]:
+    return sorted(names[id] for id in ids if id in names)
+
+
+def _names(ids: Iterable[str], entities: Mapping[str, Entity]) -> list[str]:
+    return sorted({entities[id].name for id in ids if id in entities})
+
+
+def _tags(tags: Mapping[str, tuple[str, ...]]) -> Json:
+    return {category: values[0] if len(values) == 1 else list(values) for category, values in sorted(tags.items())}
+
+
+def _quantity(mib: int) -> str:
+    return f"{mib >> 10}Gi" if mib % 1024 == 0 else f"{mib}Mi"

@@ -1,0 +1,84 @@
+"""A plan for people: hosts under their compute clusters, then rules, waits and warnings."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from capv_affinity.inventory.model import RuleType
+from capv_affinity.plan.host_table import HostTable
+from capv_affinity.plan.ink import Ink, Style, counted, some_of
+from capv_affinity.plan.report import Report, Row
+
+_MOST_NAMES = 12
+_MOST_RULES = 50
+_VERBS = {RuleType.ANTI_AFFINITY: "run apart", RuleType.AFFINITY: "run together", RuleType.VM_HOST: "run on"}
+
+
+def render(report: Report, ink: Ink) -> str:
+    return _Page(report, ink).text()
+
+
+class _Page:
+    def __init__(self, report: Report, ink: Ink) -> None:
+        self._report, self._ink = report, ink
+        uses = Counter(row.machine.name for row in report.rows)
+        self._names = {m.key: m.name if uses[m.name] == 1 else m.key for m in (row.machine for row in report.rows)}
+        self._waiting = [row for row in report.rows if row.is_trouble and not row.host]
+        self._violating = [row for row in report.rows if row.is_trouble and row.host]
+
+    def text(self) -> str:
+        rows = self._report.rows
+        leaving = (row for row in rows if row.reason and not row.is_trouble)
+        sections = [
+            *HostTable(self._report, self._names, self._ink).sections(),
+            self._titled("Rules", Style.BOLD, self._rules()),
+            self._titled("Waiting", Style.RED, self._grouped((row, row.reason) for row in self._waiting)),
+            self._titled("Not compliant", Style.RED, self._grouped((row, row.reason) for row in self._violating)),
+            self._titled("Leaving", Style.BOLD, self._grouped((row, row.reason) for row in leaving)),
+            self._titled("Preferences given up", Style.YELLOW, self._grouped((r, t) for r in rows for t in r.given_up)),
+            self._titled("Warnings", Style.YELLOW, self._warnings()),
+            [self._summary()],
+        ]
+        return "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in sections if lines) + "\n"
+
+    def _titled(self, title: str, style: Style, body: Iterable[str]) -> list[str]:
+        lines = list(body)
+        return [self._ink(title, style), *lines] if lines else []
+
+    def _paragraph(self, lead: str, text: str, style: Style = Style.PLAIN) -> Iterator[str]:
+        for number, line in enumerate(self._ink.wrap(((word, style) for word in text.split(" ")), len(lead))):
+            yield (" " * len(lead) if number else lead) + line
+
+    def _rules(self) -> Iterator[str]:
+        rules = self._report.rules
+        for cluster, rule, members, hosts, change in rules[:_MOST_RULES]:
+            yield f"  {self._ink(rule.name)}  {self._ink(f'{change} in {cluster.name}', Style.DIM)}"
+            demand = f"{'must' if rule.mandatory else 'should'} {_VERBS[rule.type]} {some_of(hosts, _MOST_NAMES)}"
+            yield from self._paragraph("    ", f"{demand.rstrip()}: {some_of(members, _MOST_NAMES)}")
+        if len(rules) > _MOST_RULES:
+            yield self._ink(f"  and {len(rules) - _MOST_RULES:,} more; -o yaml lists them all", Style.DIM)
+
+    def _grouped(self, findings: Iterable[tuple[Row, str | None]]) -> Iterator[str]:
+        """Replicas have the same to say, so it is said once."""
+        names = defaultdict(list)
+        for row, text in findings:
+            names[text or ""].append(self._names[row.machine.key])
+        for text, machines in names.items():
+            yield from self._paragraph("  ", some_of(machines, _MOST_NAMES), Style.BOLD)
+            yield from self._paragraph("    ", text)
+
+    def _warnings(self) -> Iterator[str]:
+        for warning in self._report.warnings:
+            yield from self._paragraph("  - ", warning)
+
+    def _summary(self) -> str:
+        report = self._report
+        placed = [row for row in report.rows if row.host]
+        hosts = len({row.host.id for row in placed if row.host})
+        parts = [
+            f"{len(placed):,} of {counted(len(report.rows), 'Machine')} placed on {counted(hosts, 'host')}",
+            *([f"{len(self._waiting):,} waiting"] if self._waiting else []),
+            *([f"{len(self._violating):,} not compliant"] if self._violating else []),
+            counted(sum(row.change != "remove" for row in report.rules), "rule"),
+            counted(len(report.warnings), "warning"),
+        ]
+        return self._ink(", ".join(parts), Style.RED if self._waiting or self._violating else Style.GREEN)
