@@ -25,18 +25,18 @@ rules:
     resources: [events]
     verbs: [create]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machinesets, machinedeployments, machinepools]
+    resources: [machinesets, machinedeployments, machinepools, machinehealthchecks]
     verbs: [get, list, watch]
-  # Patched only to set spec.failureDomain.
+  # Patched for a Machine's failure domain or remediation, and a Cluster's repair cool-down.
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machines]
+    resources: [clusters, machines]
     verbs: [get, list, watch, patch]
   # Any owner of Machines may carry a declaration. Add the group of one that is not listed here.
   - apiGroups: [controlplane.cluster.x-k8s.io, etcdcluster.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [vsphereclusters, vspheredeploymentzones, vspherefailuredomains]
+    resources: [vsphereclusters, vsphereclusteridentities, vspheredeploymentzones, vspherefailuredomains]
     verbs: [get, list, watch]
   # The two holds.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
@@ -62,6 +62,34 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
+  name: capv-affinity
+subjects:
+  - kind: ServiceAccount
+    name: capv-affinity
+    namespace: capv-affinity-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: capv-affinity
+  namespace: capv-affinity-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [capv-affinity]
+    verbs: [get, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: capv-affinity
+  namespace: capv-affinity-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
   name: capv-affinity
 subjects:
   - kind: ServiceAccount
