@@ -83,6 +83,8 @@ class ComputeCluster(Tagged):
     """A standalone host is its own compute cluster, without DRS."""
 
     drs: Drs = Drs.DISABLED
+    drs_overrides: Mapping[str, Drs] = field(default_factory=dict)
+    """By VM. They are kept while DRS is off, though they then have no effect."""
     host_groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     readable: bool = True

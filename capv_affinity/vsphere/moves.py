@@ -1,4 +1,4 @@
-"""Moves a VM that has not booted yet."""
+"""Moves a VM. One call serves a running VM and a stopped one alike, so each move first checks which it has."""
 
 from typing import Any
 
@@ -13,11 +13,20 @@ PATIENCE = 600.0
 
 
 def cold_move(session: Session, vm_id: str, source: str, host: str, pool: str, datastore: str | None = None) -> None:
-    """The same call would migrate a running VM, so it is made only if the VM is still off, idle and on `source`."""
+    """Only if the VM is still off, idle and on `source`."""
+    _move(session, vm_id, "poweredOff", source, host, pool, datastore)
+
+
+def live_move(session: Session, vm_id: str, source: str, host: str, pool: str, datastore: str | None = None) -> None:
+    """Only if the VM is still running, idle and on `source`."""
+    _move(session, vm_id, "poweredOn", source, host, pool, datastore)
+
+
+def _move(session: Session, vm_id: str, power: str, source: str, host: str, pool: str, datastore: str | None) -> None:
     vm = session.object(vim.VirtualMachine, vm_id)
     row = collect(session, [vm], {vim.VirtualMachine: ["runtime.host", "runtime.powerState", "recentTask"]}).get(vm_id)
-    if row is None or row.values.get("runtime.powerState") != "poweredOff" or row.id_at("runtime.host") != source:
-        raise StaleError("the VM has been moved or powered on")
+    if row is None or row.values.get("runtime.powerState") != power or row.id_at("runtime.host") != source:
+        raise StaleError("the VM has been moved, or powered on or off")
     tasks = collect(session, row.values.get("recentTask", ()), {vim.Task: ["info.state"]})
     if any(task.values.get("info.state") not in FINISHED for task in tasks.values()):
         raise StaleError("a task is running on the VM")

@@ -91,6 +91,16 @@ def _pci_devices(session: Session, rows: list[Row]) -> dict[str, tuple[tuple[int
     }
 
 
+def _drs_overrides(configuration: Any) -> dict[str, Drs]:
+    if configuration.drsConfig.enableVmBehaviorOverrides is False:
+        return {}
+    return {
+        str(override.key._moId): Drs.DISABLED if override.enabled is False else Drs(override.behavior)
+        for override in configuration.drsVmConfig
+        if override.enabled is False or override.behavior
+    }
+
+
 class _Assembly:
     def __init__(
         self, rows: list[Row], tasks: list[Row], pci: dict[str, tuple[tuple[int, int], ...]], tags: dict[str, Tags]
@@ -161,6 +171,7 @@ class _Assembly:
         return model.ComputeCluster(
             **self._entity(row),
             drs=Drs(drs.defaultVmBehavior or Drs.FULLY_AUTOMATED) if drs.enabled else Drs.DISABLED,
+            drs_overrides=_drs_overrides(configuration),
             host_groups=host_groups(configuration),
             rules=tuple(read_rules(configuration, hosts)),
         )
