@@ -1,14 +1,19 @@
 """The state of one problem, and the questions that can be asked of it: where may this VM go, and why not elsewhere?"""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from capv_affinity.scheduler.filters import checks_for
 from capv_affinity.scheduler.ledger import Ledger
 from capv_affinity.scheduler.model import Rejection, Shape
-from capv_affinity.scheduler.scores import scores_for, tiers
+from capv_affinity.scheduler.scores import scores_for, tie_breaks, tiers
 from capv_affinity.scheduler.topology import Mask, Topology
+
+
+Seat = tuple[Shape, int]
+"""A VM on the board."""
 
 
 class Standing(NamedTuple):
@@ -23,6 +28,8 @@ class Board(Ledger):
         super().__init__(topology, shapes)
         self.checks = {shape: checks_for(shape, self) for shape in self.tallies_of}
         self.scores = {shape: list(scores_for(shape, self)) for shape in self.tallies_of}
+        rollout = any(shape.outdated for shape in self.tallies_of)
+        self.tie_breaks = {shape: list(tie_breaks(shape, self)) for shape in self.tallies_of} if rollout else {}
         self.favoured: dict[Shape, Mask] = {}
         """For the members of a group, the domain that was chosen for it. It outranks every score."""
 
@@ -32,10 +39,21 @@ class Board(Ledger):
             hosts &= check.allowed()
         return hosts
 
+    def feasible_beside(self, shape: Shape, partner: Seat) -> Mask:
+        """As `feasible`, with anti-affinity waived between the VM and `partner`."""
+        hosts = shape.eligibility.hosts
+        for check in self.checks[shape]:
+            with self._without([partner] if check.waivable else []):
+                hosts &= check.allowed()
+        return hosts
+
     def best(self, shape: Shape, hosts: Mask) -> int:
         hosts = hosts & self.favoured.get(shape, 0) or hosts
         if scores := self.scores[shape]:
             by_total = tiers(scores, hosts)
+            hosts = by_total[max(by_total)]
+        for score in self.tie_breaks.get(shape, ()):
+            by_total = tiers([score], hosts)
             hosts = by_total[max(by_total)]
         return self.roomiest(hosts & shape.eligibility.home or hosts)
 
@@ -57,16 +75,24 @@ class Board(Ledger):
         reasons = ", ".join(f"{count} {inflect(reason, count)}" for reason, count in counts.most_common())
         return f"{total - counts.total()}/{total} hosts available" + (f": {reasons}" if reasons else "")
 
-    def standing(self, shape: Shape, host: int) -> Standing:
-        checks = [(check.reason, check.kept) for check in self.checks[shape] if check.kept]
-        wishes = [score for score in self.scores[shape] if score.wish]
-        for tally in self.tallies_of[shape]:
+    def standing(self, shape: Shape, host: int, partners: Sequence[Seat] = ()) -> Standing:
+        with self._without([(shape, host)]):
+            broken = [check for check in self.checks[shape] if check.kept and not check.kept() >> host & 1]
+            given_up = [score.wish for score in self.scores[shape] if score.wish and not score.granted() >> host & 1]
+            if broken and partners:
+                with self._without(partners):
+                    broken = [check for check in broken if not (check.waivable and check.allowed() >> host & 1)]
+        return Standing(list(dict.fromkeys(inflect(check.reason, 1) for check in broken)), given_up)
+
+    @contextmanager
+    def _without(self, seats: Sequence[Seat]) -> Iterator[None]:
+        """The VMs count for no term meanwhile. They still take room."""
+        tallied = [(tally, host) for shape, host in seats for tally in self.tallies_of[shape]]
+        for tally, host in tallied:
             tally.change(host, -1)
-        broken = [inflect(reason, 1) for reason, kept in checks if not kept() >> host & 1]
-        given_up = [score.wish for score in wishes if not score.granted() >> host & 1]
-        for tally in self.tallies_of[shape]:
+        yield
+        for tally, host in tallied:
             tally.change(host, +1)
-        return Standing(list(dict.fromkeys(broken)), given_up)
 
 
 def inflect(reason: str, hosts: int) -> str:

@@ -55,6 +55,14 @@ class Ledger:
         staying = (shape for shape in self.matches[term] if not shape.leaving)
         return self.tally(("staying", term, extent), term.key, lambda: staying, extent)
 
+    def is_rolling(self, term: Term) -> bool:
+        return any(shape.outdated for shape in self.matches[term])
+
+    def current_peers_of(self, term: Term) -> Tally:
+        """Those that will be left when a rollout has ended."""
+        current = (shape for shape in self.matches[term] if not shape.leaving and not shape.outdated)
+        return self.tally(("current", term), term.key, lambda: current)
+
     def supply(self, resource: str, ceiling: Fraction | None, amount: int) -> Supply:
         load = self._loads[resource]
         if ceiling not in load.supplies:

@@ -50,6 +50,8 @@ class Shape:
     disk: int = 0
     leaving: bool = False
     """Being deleted. It is still in the way, but it neither anchors an affinity nor counts for a spread."""
+    outdated: bool = False
+    """A rollout is going to replace it, so preferences look past it."""
 
 
 class Vm(NamedTuple):
@@ -57,3 +59,5 @@ class Vm(NamedTuple):
     shape: Shape
     host: int | None = None
     """Where a placed VM is. For a pending one, an earlier decision, which stands for as long as it is valid."""
+    shares_with: tuple[str, ...] = ()
+    """Placed VMs that its anti-affinity does not hold against. A pending VM takes one at most, the first that helps."""

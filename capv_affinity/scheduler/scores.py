@@ -33,7 +33,8 @@ def scores_for(shape: Shape, ledger: Ledger) -> Iterator[Score]:
     for term in ledger.terms_about[shape]:
         others = dict.fromkeys(p for user in ledger.users[term] for p in user.constraints.preferences if p.term == term)
         for preference in others:
-            owners = [user for user in ledger.users[term] if preference in user.constraints.preferences]
+            users = (user for user in ledger.users[term] if not user.outdated)
+            owners = [user for user in users if preference in user.constraints.preferences]
             yield Score(_per_vm(ledger.tally(("wishing", preference), term.key, owners.copy), preference.weight))
     for host_preference in constraints.host_preferences:
         yield _of_host_terms(host_preference, ledger)
@@ -43,6 +44,16 @@ def scores_for(shape: Shape, ledger: Ledger) -> Iterator[Score]:
     if group := constraints.group:
         for key in group.preferred:
             yield _of_group(ledger.staying_peers_of(Term(key, group.members)), key)
+
+
+def tie_breaks(shape: Shape, ledger: Ledger) -> Iterator[Score]:
+    """During a rollout, the new generation is spread as if the old had gone. Only then does it avoid the old."""
+    constraints = shape.constraints
+    terms = [spread.term for spread in constraints.spreads]
+    terms += [term for weight, term in constraints.preferences if weight < 0]
+    rolling = [term for term in terms if ledger.is_rolling(term)]
+    yield from (Score(_per_vm(ledger.current_peers_of(term), -1)) for term in rolling)
+    yield from (Score(_per_vm(ledger.peers_of(term), -1)) for term in rolling)
 
 
 def tiers(scores: Iterable[Score], hosts: Mask) -> dict[int, Mask]:
@@ -77,7 +88,8 @@ def _of_own_term(preference: Preference, ledger: Ledger) -> Score:
         return Score(
             _per_vm(peers, weight), f"vmAffinity on {term.key} (weight {weight})", lambda: peers.occupied or -1
         )
-    return Score(_per_vm(peers, weight), f"vmAntiAffinity on {term.key} (weight {-weight})", lambda: ~peers.occupied)
+    counted = ledger.current_peers_of(term) if ledger.is_rolling(term) else peers
+    return Score(_per_vm(counted, weight), f"vmAntiAffinity on {term.key} (weight {-weight})", lambda: ~peers.occupied)
 
 
 def _of_host_terms(preference: HostPreference, ledger: Ledger) -> Score:
@@ -89,7 +101,7 @@ def _of_host_terms(preference: HostPreference, ledger: Ledger) -> Score:
 
 def _of_spread(spread: Spread, shape: Shape, ledger: Ledger) -> Score:
     skew = Skew(spread, shape, ledger)
-    peers = skew.peers
+    peers = ledger.current_peers_of(spread.term) if ledger.is_rolling(spread.term) else skew.peers
 
     def points() -> Iterator[tuple[int, Mask]]:
         yield from _per_vm(peers, -SPREAD_WEIGHT)()

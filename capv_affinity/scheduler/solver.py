@@ -11,6 +11,7 @@ from capv_affinity.scheduler.filters import affinity
 from capv_affinity.scheduler.groups import choose_domain, without_overcommit
 from capv_affinity.scheduler.model import Shape, Vm
 from capv_affinity.scheduler.packing import pack
+from capv_affinity.scheduler.sharing import Sharing
 from capv_affinity.scheduler.topology import Mask, Topology, mask_of
 
 STEPS = 150_000
@@ -31,6 +32,8 @@ class Solution:
     """Of the pending VMs that fit, in an order in which each passes its checks."""
     datastores: dict[str, str] = field(default_factory=dict)
     """Of those whose disks have to move."""
+    shares: dict[str, str] = field(default_factory=dict)
+    """Of those that only fit beside one of their `shares_with`: which."""
     unplaced: dict[str, Unplaced] = field(default_factory=dict)
     unanchored: set[str] = field(default_factory=set)
     """Those whose affinity rests on another pending VM, and which must not boot before it."""
@@ -49,15 +52,17 @@ class Solver:
         grouped = dict.fromkeys(vm.shape for vm in pending if vm.shape.constraints.group)
         self._strict = {shape: without_overcommit(shape) for shape in grouped}
         self.board = Board(topology, (*(vm.shape for vm in (*placed, *pending)), *self._strict.values()))
-        self._located = [(name, shape, host) for name, shape, host in placed if host is not None]
+        self._located = [(name, shape, host) for name, shape, host, _ in placed if host is not None]
         for _, shape, host in self._located:
             self.board.add(shape, host, settled=True)
+        self._sharing = Sharing(self.board, placed)
         self._solution = Solution()
         self._groups: dict[Peers, Group] = {g.members: g for shape in grouped if (g := shape.constraints.group)}
 
     def solve(self, budget: Budget) -> Solution:
         board, solution = self.board, self._solution
-        violations = {name: board.standing(shape, host).violations for name, shape, host in self._located}
+        partners = self._sharing.partners_of
+        violations = {name: board.standing(vm, at, partners(name)).violations for name, vm, at in self._located}
         anchored = {shape: self._anchored(shape) for shape in self.board.checks if shape.constraints.together}
 
         earlier = [vm for vm in self._pending if vm.host is not None]
@@ -71,9 +76,10 @@ class Solver:
         self._seat_groups(batch)
         unproven = pack(batch, budget)
         self._accept(fresh, batch)
+        self._share([vm for vm in fresh if vm.shares_with and vm.name not in solution.hosts])
 
         reasons: dict[Shape, str] = {}
-        for index, (name, shape, _) in enumerate(fresh):
+        for index, (name, shape, *_) in enumerate(fresh):
             if name not in solution.hosts:
                 if shape not in reasons:
                     reasons[shape] = self._why_not(shape, quorums, fresh)
@@ -94,6 +100,13 @@ class Solver:
         for index, host in batch.placed.items():
             self._solution.hosts[vms[index].name] = host
             self._located.append((vms[index].name, batch.requests[index].shape, host))
+
+    def _share(self, vms: Sequence[Vm]) -> None:
+        short = self._quorums()
+        for vm in sorted(vms, key=lambda vm: vm.host is None):  # earlier decisions stand
+            if gang_of(vm.shape) not in short and (found := self._sharing.seat(vm)):
+                self._solution.hosts[vm.name], self._solution.shares[vm.name] = found
+                self._located.append((vm.name, vm.shape, found[0]))
 
     def _anchored(self, shape: Shape) -> Mask:
         hosts = -1

@@ -115,7 +115,7 @@ class Site:
     def schedule(self) -> Schedule:
         result, hosts = self._result, self.hosts.all
         solution = solve(self.topology, self.placed, self.pending)
-        result.hosts = {key: hosts[index].id for key, _, index in self.placed if index is not None}
+        result.hosts = {key: hosts[index].id for key, _, index, _ in self.placed if index is not None}
         for key, index in solution.hosts.items():
             host = hosts[index]
             datastore = self.hosts.inventory.datastores.get(solution.datastores.get(key, ""))

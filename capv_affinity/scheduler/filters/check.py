@@ -31,6 +31,8 @@ class Check:
     """The tallies or resources that the answer depends on. Shapes that share none cannot get in each other's way."""
     can_relax: bool = False
     """Whether placing another VM can make a host pass, so that the order of placing matters."""
+    waivable: bool = False
+    """Whether a VM that this one shares with is left out of it."""
     limit: Limit | None = None
     amount: int = 1
     narrow: Callable[[Mask, Room], int] | None = None

@@ -1,0 +1,35 @@
+"""The one exception to required anti-affinity: a VM for which no host will do may share with one other."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from capv_affinity.scheduler.board import Board, Seat
+from capv_affinity.scheduler.model import Vm
+
+
+class Sharing:
+    def __init__(self, board: Board, placed: Sequence[Vm]) -> None:
+        self._board = board
+        self._seats = {vm.name: (vm.shape, vm.host) for vm in placed if vm.host is not None}
+        self._partners: dict[str, list[Seat]] = defaultdict(list)
+        for vm in placed:
+            for other in vm.shares_with:
+                if vm.name in self._seats and other in self._seats:
+                    self._partners[vm.name].append(self._seats[other])
+                    self._partners[other].append(self._seats[vm.name])
+
+    def partners_of(self, name: str) -> Sequence[Seat]:
+        return self._partners.get(name, ())
+
+    def seat(self, vm: Vm) -> tuple[int, str] | None:
+        """Put `vm` on the board beside the first of its `shares_with` that helps, and that nobody shares with yet."""
+        for other in vm.shares_with:
+            partner = self._seats.get(other)
+            if partner and other not in self._partners and (hosts := self._board.feasible_beside(vm.shape, partner)):
+                earlier = hosts & 1 << vm.host if vm.host is not None else 0
+                # Where the domain is wider than a host, the two need not fail together.
+                host = self._board.best(vm.shape, earlier or hosts & ~(1 << partner[1]) or hosts)
+                self._board.add(vm.shape, host)
+                self._partners[other].append((vm.shape, host))
+                return host, other
+        return None
