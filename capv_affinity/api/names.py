@@ -16,6 +16,8 @@ CHOSEN_FAILURE_DOMAIN = f"{GROUP}/failure-domain"
 """Annotation on a Machine: its spec.failureDomain, if that was our choice and not its author's."""
 HELD = f"{GROUP}/held"
 """Label on a VSphereVM that must not boot yet."""
+RELEASED = f"{GROUP}/released"
+"""Annotation on a VSphereMachine that `release` let go before its clone, so that it is not held again."""
 
 PAUSED = "cluster.x-k8s.io/paused"
 PAUSED_BY_US = "capv-affinity"
