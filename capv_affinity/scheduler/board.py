@@ -11,7 +11,6 @@ from capv_affinity.scheduler.model import Rejection, Shape
 from capv_affinity.scheduler.scores import scores_for, tie_breaks, tiers
 from capv_affinity.scheduler.topology import Mask, Topology
 
-
 Seat = tuple[Shape, int]
 """A VM on the board."""
 
