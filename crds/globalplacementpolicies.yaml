@@ -2,6 +2,9 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    clusterctl.cluster.x-k8s.io/move: ''
   name: globalplacementpolicies.capv-affinity.io
 spec:
   group: capv-affinity.io

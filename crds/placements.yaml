@@ -2,6 +2,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
   name: placements.capv-affinity.io
 spec:
   group: capv-affinity.io

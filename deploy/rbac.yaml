@@ -1,23 +1,25 @@
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: capv-affinity-system
----
+# Generated from charts/capv-affinity by hack/generate. Do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: capv-affinity
-  namespace: capv-affinity-system
+  namespace: "capv-affinity-system"
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: "0.1.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: capv-affinity
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # The Secret that a VSphereCluster names. Secrets are never listed or watched.
+  # CAPV's credentials. Secrets are never listed or watched.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
@@ -25,26 +27,24 @@ rules:
     resources: [events]
     verbs: [create]
   - apiGroups: [cluster.x-k8s.io]
-    resources: [machinesets, machinedeployments, machinepools, machinehealthchecks]
+    resources: [clusters, machines, machinesets, machinedeployments, machinepools, machinehealthchecks]
     verbs: [get, list, watch]
-  # Patched for a Machine's failure domain or remediation, and a Cluster's repair cool-down.
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machines]
-    verbs: [get, list, watch, patch]
   # Any owner of Machines may carry a declaration. Add the group of one that is not listed here.
-  - apiGroups: [controlplane.cluster.x-k8s.io, etcdcluster.cluster.x-k8s.io]
+  - apiGroups: ["controlplane.cluster.x-k8s.io","etcdcluster.cluster.x-k8s.io"]
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [vsphereclusters, vsphereclusteridentities, vspheredeploymentzones, vspherefailuredomains]
+    resources:
+      - vsphereclusteridentities
+      - vsphereclusters
+      - vspheredeploymentzones
+      - vspherefailuredomains
+      - vspheremachines
+      - vspherevms
     verbs: [get, list, watch]
-  # The two holds.
-  - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [vspheremachines, vspherevms]
-    verbs: [get, list, watch, patch]
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [ipaddressclaims]
-    verbs: [get, list, watch, patch, delete]
+    verbs: [get, list, watch]
   - apiGroups: [capv-affinity.io]
     resources: [placementpolicies, globalplacementpolicies]
     verbs: [get, list, watch]
@@ -54,26 +54,39 @@ rules:
   - apiGroups: [capv-affinity.io]
     resources: [placements/status, placementpolicies/status, globalplacementpolicies/status]
     verbs: [patch]
+  # A Machine's failure domain or remediation, and a Cluster's repair cool-down.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [patch]
+  # The two holds, and the address claim that the second leaves behind.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [vspheremachines, vspherevms]
+    verbs: [patch]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddressclaims]
+    verbs: [patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: capv-affinity
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: capv-affinity
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: capv-affinity}
 subjects:
-  - kind: ServiceAccount
-    name: capv-affinity
-    namespace: capv-affinity-system
+  - {kind: ServiceAccount, name: capv-affinity, namespace: "capv-affinity-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: capv-affinity
-  namespace: capv-affinity-system
+  namespace: "capv-affinity-system"
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: "0.1.0"
 rules:
+  # Kubernetes cannot limit a creation to a name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -86,12 +99,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: capv-affinity
-  namespace: capv-affinity-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: capv-affinity
+  namespace: "capv-affinity-system"
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: capv-affinity}
 subjects:
-  - kind: ServiceAccount
-    name: capv-affinity
-    namespace: capv-affinity-system
+  - {kind: ServiceAccount, name: capv-affinity, namespace: "capv-affinity-system"}

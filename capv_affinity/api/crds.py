@@ -11,6 +11,8 @@ from capv_affinity.api.policy import GlobalPolicySpec, PolicySpec, PolicyStatus
 # Defaults are left out because only values that someone wrote may compete between declarations.
 _NOT_STRUCTURAL = ("title", "default", "propertyNames", "$defs")
 
+_CLUSTERCTL = "clusterctl.cluster.x-k8s.io"
+
 _COUNTS = ("Matched", "Placed", "Pending", "Violating")
 _POLICY_COLUMNS = {
     "Valid": '.status.conditions[?(@.type=="Valid")].status',
@@ -82,7 +84,7 @@ def _definition(
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{names.GROUP}"},
+        "metadata": {"name": f"{plural}.{names.GROUP}", "labels": _clusterctl_labels(kind)},
         "spec": {
             "group": names.GROUP,
             "scope": "Cluster" if kind == names.GLOBAL_POLICY else "Namespaced",
@@ -90,6 +92,15 @@ def _definition(
             "versions": [version],
         },
     }
+
+
+def _clusterctl_labels(kind: names.Kind) -> dict[str, str]:
+    """`clusterctl move` sees only kinds with the first label, and takes only objects that a Cluster owns.
+
+    That covers a Placement, through its Machine. A policy has no owner, so it needs the second label as well.
+    """
+    labels = [_CLUSTERCTL] if kind == names.PLACEMENT else [_CLUSTERCTL, f"{_CLUSTERCTL}/move"]
+    return dict.fromkeys(labels, "")
 
 
 def _structural(schema: Json, shared: Json) -> Json:

@@ -1,5 +1,6 @@
 """What clusterctl and cert-manager would install, with every webhook pointed at a port of this machine."""
 
+import subprocess
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,15 +11,25 @@ import yaml
 from sandboxlib import ROOT, pki
 from sandboxlib.folder import Folder
 from sandboxlib.kube import Kube, KubeError, Object, condition
-from sandboxlib.tools import MANAGERS, manager_folder
+from sandboxlib.tools import MANAGERS, kubernetes_binary, manager_folder
 from sandboxlib.waiting import wait_for
 
 CONTRACT_LABELS = {f"cluster.x-k8s.io/{version}": version for version in ("v1beta1", "v1beta2")}
+CLUSTERCTL_LABEL = {"clusterctl.cluster.x-k8s.io": ""}
 
 
 def read(*files: Path) -> list[Object]:
+    return parse(*(file.read_text() for file in files))
+
+
+def parse(*texts: str) -> list[Object]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # The CRDs are megabytes, and libyaml is ten times as fast.
-    return [document for file in files for document in yaml.load_all(file.read_text(), loader) if document]
+    return [document for text in texts for document in yaml.load_all(text, loader) if document]
+
+
+def shipped() -> list[Object]:
+    """What `kubectl apply -k deploy` would apply."""
+    return parse(subprocess.check_output([kubernetes_binary("kubectl"), "kustomize", ROOT / "deploy"], text=True))
 
 
 def install_managers(folder: Folder, kube: Kube) -> None:
@@ -29,7 +40,7 @@ def install_managers(folder: Folder, kube: Kube) -> None:
             configuration["metadata"]["name"] = f"{name}-{configuration['metadata']['name']}"
             kube.apply(_served_locally(folder, name, configuration))
         for crd in read(*sorted(source.glob("crds/*.yaml"))):
-            crd["metadata"].setdefault("labels", {}).update(CONTRACT_LABELS)
+            crd["metadata"].setdefault("labels", {}).update(CONTRACT_LABELS | CLUSTERCTL_LABEL)
             if len(crd["spec"]["versions"]) > 1:
                 webhook = {"conversionReviewVersions": ["v1"], "clientConfig": _client(folder, name, "/convert")}
                 crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
@@ -38,9 +49,13 @@ def install_managers(folder: Folder, kube: Kube) -> None:
 
 
 def install_controller(folder: Folder, kube: Kube) -> None:
-    _establish(kube, read(*sorted(ROOT.glob("crds/*.yaml"))))
-    for obj in read(ROOT / "deploy/rbac.yaml", ROOT / "deploy/webhook.yaml"):
-        kube.apply(_served_locally(folder, "controller", obj))
+    """All of deploy/ but the certificate. Nothing here acts on the Deployment: a process stands in for its Pods."""
+    objects = [obj for obj in shipped() if not obj["apiVersion"].startswith("cert-manager.io/")]
+    crds = [obj for obj in objects if obj["kind"] == "CustomResourceDefinition"]
+    _establish(kube, crds)
+    for obj in objects:
+        if obj not in crds:
+            kube.apply(_served_locally(folder, "controller", obj))
 
 
 def _establish(kube: Kube, crds: Iterable[Object]) -> None:

@@ -17,6 +17,15 @@ KUBERNETES_VERSION = "1.34.3"
 KUBERNETES = (f"kubernetes-server=={KUBERNETES_VERSION}", f"kubernetes-client=={KUBERNETES_VERSION}", "etcd==3.4.16")
 GO = ("go-nocgo==1.26.3",)
 MODULE = ROOT / "hack/tools"
+CLUSTERCTL_MODULE = ROOT / "hack/clusterctl"
+"""A module of its own, since few tests need clusterctl and it has many dependencies."""
+PROGRAMS = {
+    "actionlint": "actionlint==1.7.12",
+    "fish": "fish==4.6.0",
+    "helm": "kubernetes-helm==4.2.0",
+    "promtool": "prometheus==2.34.0",
+    "zsh": "zsh==5.9",
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,19 @@ def install_all() -> None:
 def kubernetes_binary(name: str) -> Path:
     """etcd, kube-apiserver, kube-controller-manager, kube-scheduler or kubectl."""
     return _conda("kubernetes", KUBERNETES) / "bin" / name
+
+
+def program(name: str) -> Path:
+    """One of PROGRAMS, installed when it is first asked for."""
+    return _conda(name, (PROGRAMS[name],)) / "bin" / name
+
+
+def clusterctl_binary() -> Path:
+    def build(folder: Path) -> None:
+        _say("Building clusterctl")
+        _go_build("sigs.k8s.io/cluster-api/cmd/clusterctl", folder / "clusterctl", CLUSTERCTL_MODULE)
+
+    return cached("clusterctl", _go_inputs(CLUSTERCTL_MODULE), build) / "clusterctl"
 
 
 def manager_folder(name: str) -> Path:
@@ -103,16 +125,16 @@ def _conda(name: str, specs: tuple[str, ...]) -> Path:
     return cached(name, inputs, lambda prefix: asyncio.run(install(prefix)))
 
 
-def _go_inputs() -> list[bytes]:
-    return [repr(GO).encode(), (MODULE / "go.mod").read_bytes(), (MODULE / "go.sum").read_bytes()]
+def _go_inputs(module: Path = MODULE) -> list[bytes]:
+    return [repr(GO).encode(), (module / "go.mod").read_bytes(), (module / "go.sum").read_bytes()]
 
 
-def _go_build(package: str, output: Path) -> None:
-    _go("build", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", str(output), package)
+def _go_build(package: str, output: Path, module: Path = MODULE) -> None:
+    _go("build", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", str(output), package, module=module)
 
 
-def _go(*arguments: str) -> str:
-    """Run our own Go in hack/tools. Of the user's Go settings, those for proxies and checksums still apply."""
+def _go(*arguments: str, module: Path = MODULE) -> str:
+    """Run our own Go in a module. Of the user's Go settings, those for proxies and checksums still apply."""
     inherited = {name: value for name, value in os.environ.items() if name not in ("GOROOT", "GOOS", "GOARCH")}
     ours = {
         "CGO_ENABLED": "0",
@@ -124,7 +146,7 @@ def _go(*arguments: str) -> str:
         "GOWORK": "off",
     }
     command = [str(_conda("go", GO) / "bin/go"), *arguments]
-    result = subprocess.run(command, cwd=MODULE, env=inherited | ours, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=module, env=inherited | ours, capture_output=True, text=True)
     if result.returncode:
         raise SandboxError(f"go {' '.join(arguments)} failed:\n" + "\n".join(result.stderr.splitlines()[-30:]))
     return result.stdout.strip()

@@ -1,11 +1,19 @@
+import pytest
+
 from generated import ROOT, contents
 
 
-def test_the_generated_files_are_not_stale():
-    stale = [path.name for path, text in contents().items() if not path.exists() or path.read_text() != text]
+@pytest.fixture(scope="module")
+def generated():
+    return contents()
+
+
+def test_the_generated_files_are_not_stale(generated):
+    stale = [str(path) for path, text in generated.items() if not path.exists() or path.read_text() != text]
 
     assert not stale, "run hack/generate"
 
 
-def test_every_crd_is_generated():
-    assert set(ROOT.glob("crds/*")) <= contents().keys()
+@pytest.mark.parametrize("folder", ["crds", "deploy", "charts/capv-affinity/files/crds"])
+def test_a_generated_folder_holds_nothing_else(generated, folder):
+    assert set((ROOT / folder).iterdir()) <= generated.keys()

@@ -1,0 +1,134 @@
+# Generated from capv_affinity/api by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+  name: placements.capv-affinity.io
+spec:
+  group: capv-affinity.io
+  names:
+    categories:
+    - capv-affinity
+    kind: Placement
+    plural: placements
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.computeCluster
+      name: Compute Cluster
+      type: string
+    - jsonPath: .status.host
+      name: Host
+      type: string
+    - jsonPath: .status.enforcement
+      name: Enforcement
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Compliant")].status
+      name: Compliant
+      type: string
+    - jsonPath: .status.message
+      name: Reason
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Where one Machine's VM was sent, where it is, and why it waits.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Where the VM is to boot. Empty while no host will do. Written by the controller.
+            properties:
+              computeCluster:
+                type: string
+              datacenter:
+                type: string
+              datastore:
+                description: Set when the disks move.
+                type: string
+              failureDomain:
+                type: string
+              host:
+                type: string
+              hostID:
+                description: The host's managed object id.
+                type: string
+              server:
+                type: string
+            type: object
+          status:
+            properties:
+              computeCluster:
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      enum:
+                      - Scheduled
+                      - Placed
+                      - Compliant
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              enforcement:
+                description: DRSRule when a rule covers the VM; otherwise it rests on the choice of host.
+                enum:
+                - DRSRule
+                - HostSelection
+                type: string
+              host:
+                description: Where the VM is, or before that, where it is going.
+                type: string
+              message:
+                description: What the Machine waits for, or what it violates.
+                type: string
+              phase:
+                description: 'Pending: no host yet. Assigned: a host is chosen and the VM is held. Placed: the VM is free
+                  to run.'
+                enum:
+                - Pending
+                - Assigned
+                - Placed
+                type: string
+              rules:
+                description: The names of our DRS rules that cover the VM.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

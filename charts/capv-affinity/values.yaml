@@ -1,0 +1,71 @@
+image:
+  # Where you pushed the image that Containerfile builds.
+  repository: capv-affinity
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:...; it takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# Only report. There is no webhook and no certificate, and nothing is written to vCenter or to Cluster API's objects.
+observe: false
+
+# Which namespaces are served. By default all, but for those with the label capv-affinity.io/ignore.
+# To opt namespaces in instead: {matchLabels: {capv-affinity.io/enabled: "true"}}
+namespaceSelector: {}
+# Serve this namespace alone, like CAPV's --namespace.
+watchNamespace: ""
+# Serve only objects whose label cluster.x-k8s.io/watch-filter has this value, like CAPV's --watch-filter.
+watchFilter: ""
+
+# Where CAPV runs. Its own credentials and the Secrets of VSphereClusterIdentities are read there.
+capvNamespace: capv-system
+
+vcenter:
+  # Certificate authorities in PEM, for a vCenter whose VSphereCluster gives no thumbprint.
+  caBundle: ""
+  # Accept any certificate from such a vCenter.
+  insecureSkipVerification: false
+
+# debug, info, warning or error
+logLevel: info
+# More flags for `capv-affinity run`, such as --resync-period=30.
+extraArgs: []
+extraEnv: []
+
+crds:
+  # Install and upgrade the CRDs. `helm uninstall` leaves them, and so your policies, in place.
+  install: true
+
+rbac:
+  # The API groups of the kinds that own Machines, besides Cluster API's own. Any owner may carry a declaration.
+  ownerGroups:
+    - controlplane.cluster.x-k8s.io
+    - etcdcluster.cluster.x-k8s.io
+
+webhook:
+  # A cert-manager issuer of your own, such as {kind: ClusterIssuer, name: internal}. Empty means self-signed.
+  issuerRef: {}
+
+# Both need the Prometheus Operator's CRDs.
+monitoring:
+  podMonitor: false
+  alerts: false
+  # For both objects, so that your Prometheus selects them.
+  labels: {}
+
+# Every replica serves the webhook. One of them leads, and places Machines.
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {cpu: "2", memory: 1Gi}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+affinity: {}
+# As Cluster API's own managers have it.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}

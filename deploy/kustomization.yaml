@@ -1,0 +1,10 @@
+# Generated from charts/capv-affinity by hack/generate. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../crds
+- certificate.yaml
+- deployment.yaml
+- namespace.yaml
+- rbac.yaml
+- webhook.yaml
