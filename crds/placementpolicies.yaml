@@ -291,6 +291,40 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+              maintenance:
+                description: 'When a host cannot be emptied within the rules: report it, or take the VM out of its rules until
+                  a valid host is
+
+                  back, and then migrate it there. Unset, Hold.'
+                enum:
+                - Hold
+                - Yield
+                type: string
+              mode:
+                description: 'For this declaration alone. PlaceOnly places new Machines, but keeps no rules and repairs nothing.
+                  Observe only
+
+                  reports. Unset, it is Enforce.'
+                enum:
+                - Enforce
+                - PlaceOnly
+                - Observe
+                type: string
+              repair:
+                description: 'When a running VM violates a required term: report it, migrate it, or have its Machine replaced.
+                  Unset, None.'
+                enum:
+                - None
+                - Migrate
+                - Replace
+                type: string
+              surge:
+                description: 'When a rollout has no spare host: wait, or let the new VM share with one that is about to go.
+                  Unset, Strict.'
+                enum:
+                - Strict
+                - ShareWithOutgoing
+                type: string
               topologySpreadConstraints:
                 description: Spreads peers evenly over domains.
                 items:

@@ -63,6 +63,12 @@ spec:
                 type: string
               server:
                 type: string
+              sharesWith:
+                description: 'The outgoing Machine that this one may share with, under surge: ShareWithOutgoing.'
+                type: string
+              yieldedFrom:
+                description: 'The host for whose maintenance the VM has left its rules, under maintenance: Yield.'
+                type: string
             type: object
           status:
             properties:

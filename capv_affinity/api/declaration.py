@@ -1,12 +1,12 @@
 """The placement language: what an annotation or a policy says about its Machines."""
 
 from functools import lru_cache
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from capv_affinity.api.documents import DocumentError, load_documents
-from capv_affinity.api.model import InvalidError, Model
+from capv_affinity.api.model import InvalidError, Model, Suggesting
 from capv_affinity.api.terms import ONE_OR_MORE, HostAffinity, Spread, VmTerms
 from capv_affinity.api.topology import TopologyKey
 
@@ -65,6 +65,16 @@ class Declaration(Model):
     """Glob patterns for the names of the compute clusters that are candidates."""
     datastores: Patterns | None = None
     """Glob patterns for where the disks may move when the chosen host cannot see them. Unset, they stay."""
+    mode: Annotated[Literal["Enforce", "PlaceOnly", "Observe"], Suggesting] = "Enforce"
+    """For this declaration alone. PlaceOnly places new Machines, but keeps no rules and repairs nothing. Observe only
+    reports. Unset, it is Enforce."""
+    surge: Annotated[Literal["Strict", "ShareWithOutgoing"], Suggesting] | None = None
+    """When a rollout has no spare host: wait, or let the new VM share with one that is about to go. Unset, Strict."""
+    maintenance: Annotated[Literal["Hold", "Yield"], Suggesting] | None = None
+    """When a host cannot be emptied within the rules: report it, or take the VM out of its rules until a valid host is
+    back, and then migrate it there. Unset, Hold."""
+    repair: Annotated[Literal["None", "Migrate", "Replace"], Suggesting] | None = None
+    """When a running VM violates a required term: report it, migrate it, or have its Machine replaced. Unset, None."""
 
 
 @lru_cache(maxsize=4096)

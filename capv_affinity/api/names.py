@@ -14,6 +14,10 @@ EXPECTED_LOCATION = f"{GROUP}/location"
 """Annotation on a governed VSphereMachine: what its VSphereVM must say, as JSON."""
 CHOSEN_FAILURE_DOMAIN = f"{GROUP}/failure-domain"
 """Annotation on a Machine: its spec.failureDomain, if that was our choice and not its author's."""
+YIELDED = f"{GROUP}/yielded-from"
+"""Annotation on a Machine: the host for whose maintenance its VM has left its rules."""
+REPAIRS = f"{GROUP}/repairs"
+"""Annotation on a Cluster: its latest repairs, as JSON."""
 HELD = f"{GROUP}/held"
 """Label on a VSphereVM that must not boot yet."""
 RELEASED = f"{GROUP}/released"
@@ -21,6 +25,9 @@ RELEASED = f"{GROUP}/released"
 
 PAUSED = "cluster.x-k8s.io/paused"
 PAUSED_BY_US = "capv-affinity"
+REMEDIATE = "cluster.x-k8s.io/remediate-machine"
+REMEDIATE_BY_US = "capv-affinity"
+DELETE_MACHINE = "cluster.x-k8s.io/delete-machine"
 CLUSTER_NAME = "cluster.x-k8s.io/cluster-name"
 CONTROL_PLANE = "cluster.x-k8s.io/control-plane"
 ETCD_CLUSTER = "cluster.x-k8s.io/etcd-cluster"
@@ -43,6 +50,7 @@ CLUSTER = Kind("cluster.x-k8s.io", "Cluster")
 MACHINE = Kind("cluster.x-k8s.io", "Machine")
 MACHINE_SET = Kind("cluster.x-k8s.io", "MachineSet")
 MACHINE_DEPLOYMENT = Kind("cluster.x-k8s.io", "MachineDeployment")
+HEALTH_CHECK = Kind("cluster.x-k8s.io", "MachineHealthCheck")
 ADDRESS_CLAIM = Kind("ipam.cluster.x-k8s.io", "IPAddressClaim")
 VSPHERE_CLUSTER = Kind("infrastructure.cluster.x-k8s.io", "VSphereCluster")
 VSPHERE_MACHINE = Kind("infrastructure.cluster.x-k8s.io", "VSphereMachine")

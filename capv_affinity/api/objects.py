@@ -91,6 +91,11 @@ def condition_of(obj: Json | None, kind: str) -> Json:
     return next((found for found in dig(obj, "status", "conditions") or () if found.get("type") == kind), {})
 
 
+def modern_condition_of(obj: Json | None, kind: str) -> Json:
+    """One of Cluster API's v1beta2 conditions, which its v1beta1 objects keep in a field of their own."""
+    return condition_of({"status": dig(obj, "status", "v1beta2")}, kind) or condition_of(obj, kind)
+
+
 def owner_of(obj: Json, kind: Kind | None = None) -> Ref | None:
     """The owner of that kind, or the controlling owner."""
     for owner in dig(obj, "metadata", "ownerReferences") or ():

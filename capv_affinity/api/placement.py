@@ -22,6 +22,10 @@ class PlacementSpec(Model):
     datastore: str | None = None
     """Set when the disks move."""
     failure_domain: str | None = None
+    shares_with: str | None = None
+    """The outgoing Machine that this one may share with, under surge: ShareWithOutgoing."""
+    yielded_from: str | None = None
+    """The host for whose maintenance the VM has left its rules, under maintenance: Yield."""
 
 
 class Condition(Model):

@@ -44,6 +44,14 @@ def register(commands: Any) -> None:
         action="store_true",
         help="accept any certificate from a vCenter for which no thumbprint is given",
     )
+    add("--observe", action="store_true", help="only report: hold nothing, and write nothing to vCenter")
+    add(
+        "--repair-cooldown",
+        type=_seconds,
+        default=600.0,
+        metavar="SECONDS",
+        help="the rest between two repairs in one Cluster; default: %(default)s",
+    )
     add("--log-level", choices=("debug", "info", "warning", "error"), default="info")
 
 
@@ -51,14 +59,19 @@ def run(options: argparse.Namespace) -> int:
     from capv_affinity.cli.logs import configure_logs
     from capv_affinity.controller.loop import Controller, Settings
     from capv_affinity.kube.client import Client, KubeError
+    from capv_affinity.reconcile.world import Options
+    from capv_affinity.server.admission import HOOKS, OBSERVING_HOOKS
     from capv_affinity.server.http import Address, ListenError, Server
 
     configure_logs(options.log_level)
     try:
         client = Client(options.context)
         client.check()
-        controller = Controller(client, Settings(options.resync_period, options.insecure_skip_vcenter_verification))
-        server = Server(partial(client.get, timeout=_LIVE_READ_TIMEOUT), controller.synced.is_set)
+        conduct = Options(options.observe, options.repair_cooldown)
+        settings = Settings(options.resync_period, options.insecure_skip_vcenter_verification, conduct)
+        controller = Controller(client, settings)
+        hooks = OBSERVING_HOOKS if options.observe else HOOKS
+        server = Server(partial(client.get, timeout=_LIVE_READ_TIMEOUT), controller.synced.is_set, hooks)
         server.start(Address(*options.webhook_addr), options.webhook_cert_dir, Address(*options.health_addr))
     except (KubeError, ListenError) as error:
         raise UnusableError(str(error)) from None

@@ -16,7 +16,7 @@ from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.reconcile.actions import Action, EditRules, Move, Verb, Write
 from capv_affinity.vsphere.errors import StaleError, VCenterError
-from capv_affinity.vsphere.moves import cold_move
+from capv_affinity.vsphere.moves import cold_move, live_move
 from capv_affinity.vsphere.rules import edit_rules
 
 log = structlog.get_logger()
@@ -66,9 +66,10 @@ class Executor:
             (log.debug if write.verb is Verb.PATCH_STATUS else log.info)(write.why, object=str(write.ref))
 
     def _move(self, poller: Poller, move: Move) -> None:
-        if not holds.boot_is_held(self._client.get(move.vsphere_vm)):
+        if not move.live and not holds.boot_is_held(self._client.get(move.vsphere_vm)):
             raise StaleError("the VM is no longer held")
-        cold_move(poller.session, move.vm, move.source, move.host, move.pool, move.datastore)
+        relocate = live_move if move.live else cold_move
+        relocate(poller.session, move.vm, move.source, move.host, move.pool, move.datastore)
         log.info("moved a VM", object=str(move.vsphere_vm), vm=move.vm, source=move.source, host=move.host)
 
     def _edit_rules(self, poller: Poller, edit: EditRules, lock: threading.Lock) -> None:

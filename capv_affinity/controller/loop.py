@@ -1,7 +1,7 @@
 """The thread that decides: gather the world, step, hand the actions out, sleep until something changes."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
 from capv_affinity.api import names
@@ -16,7 +16,7 @@ from capv_affinity.reconcile.actions import Action, Write
 from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
 from capv_affinity.reconcile.step import step
-from capv_affinity.reconcile.world import KINDS, World
+from capv_affinity.reconcile.world import KINDS, Options, World
 
 _SHORTEST_REST = 0.02
 
@@ -25,6 +25,7 @@ _SHORTEST_REST = 0.02
 class Settings:
     resync_period: float
     insecure: bool
+    options: Options = field(default_factory=Options)
 
 
 class Controller:
@@ -36,6 +37,7 @@ class Controller:
         self._ended: SimpleQueue[tuple[Action, float, str | None]] = SimpleQueue()
         self._attempts = Attempts()
         self._arrivals = Arrivals()
+        self._options = settings.options
         self._cache = Cache(client, self._on_object, self._stop)
         self._vcenters = VCenters(client, settings.resync_period, settings.insecure, self._changed.set)
         self._executor = Executor(client, Writer(client, self._cache, self._stop), self._vcenters, self._on_end)
@@ -69,7 +71,7 @@ class Controller:
         in_flight = self._attempts.in_flight(readings, now())
         objects = self._cache.objects()
         windows = self._arrivals.windows(objects, now())
-        world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows)
+        world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows, self._options)
         outcome = step(world, in_flight, now())
 
         for action in outcome.actions:

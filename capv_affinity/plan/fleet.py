@@ -7,11 +7,10 @@ from capv_affinity.api import names
 from capv_affinity.api.objects import Json, Objects, Ref
 from capv_affinity.plan.expansion import expand
 from capv_affinity.plan.problems import Problem, find_problems, misplaced_declarations
-from capv_affinity.scheduler.constraints import Constraints
-from capv_affinity.translate.constraints import Patterns
 from capv_affinity.translate.declarations import Declared
+from capv_affinity.translate.intent import Intent
 from capv_affinity.translate.location import Location
-from capv_affinity.translate.machines import Intent, Machine, read_machines
+from capv_affinity.translate.machines import Machine, read_machines
 from capv_affinity.translate.obstacle import Reason
 
 
@@ -63,8 +62,9 @@ def _left_to_capv(machine: Machine) -> Machine:
     return replace(
         machine,
         governed=False,
+        steered=False,
         declared=Declared(owners=machine.declared.owners),
-        intent=Intent(machine.identity, Constraints(), Patterns.of(()), Patterns.of(())),
+        intent=Intent(machine.identity),
         reach=machine.reach._replace(choices=(machine.location,), roams=False),
         obstacle=None if machine.obstacle is machine.declared.obstacle else machine.obstacle,
     )

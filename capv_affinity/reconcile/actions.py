@@ -59,7 +59,7 @@ class Write:
 
 @dataclass(frozen=True)
 class Move:
-    """Move a VM, provided that it is still held, off, idle and on `source`."""
+    """Move a VM, provided that it is still idle and on `source`; and held and off, or running if the move is `live`."""
 
     session: Session
     vsphere_vm: Ref
@@ -68,6 +68,7 @@ class Move:
     host: str
     pool: str
     datastore: str | None = None
+    live: bool = False
 
     @property
     def key(self) -> Hashable:
@@ -111,6 +112,10 @@ def patch(why: str, obj: Json, changes: Json, premises: tuple[Premise, ...] = ()
     """A JSON merge patch, in which None removes a field."""
     metadata = changes.get("metadata", {}) | precondition(obj)
     return Write(why, Verb.PATCH, Ref.to(obj), changes | {"metadata": metadata}, premises)
+
+
+def annotate(why: str, obj: Json, key: str, value: str | None) -> Write:
+    return patch(why, obj, {"metadata": {"annotations": {key: value}}})
 
 
 def delete(why: str, obj: Json) -> Write:

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Iterator
 
 from capv_affinity.api.objects import Json, Objects, condition_of, dig, name_of, namespace_of, uid_of
+from capv_affinity.api.times import timestamp
+from capv_affinity.reconcile.care import BLOCKS_MAINTENANCE, VIOLATED, YIELDED
 from capv_affinity.reconcile.members import Member
-from capv_affinity.reconcile.status import VIOLATED, WAITING_FOR_PEER, timestamp
+from capv_affinity.reconcile.status import SHARING, WAITING_FOR_PEER
 from capv_affinity.translate.obstacle import Reason
 
-_WARNINGS = frozenset((*Reason, VIOLATED, "Paused", "StricterThanDeclared"))
+_WARNINGS = frozenset((*Reason, VIOLATED, YIELDED, BLOCKS_MAINTENANCE, "Paused", "StricterThanDeclared"))
 
 
 def events_for(member: Member, placement: Json, status: Json, objects: Objects, now: float) -> Iterator[Json]:
@@ -24,10 +26,16 @@ def events_for(member: Member, placement: Json, status: Json, objects: Objects, 
             # A health check may replace a waiting Machine, and its Events with it. The owner stays.
             if machine.declared.owners and (owner := objects.get(*machine.declared.owners[-1])):
                 yield _event(owner, placement, "Warning", reason, f"Machine {machine.name}: {message}", now)
-        elif reason in ("Scheduled", WAITING_FOR_PEER) and status["phase"] == "Assigned":
+        elif _is_good_news(reason, before, status):
             yield _event(machine.object, placement, "Normal", reason, message, now)
         elif reason == "Placed" and status["host"]:
             yield _event(machine.object, placement, "Normal", reason, f"Placed on {status['host']}", now)
+
+
+def _is_good_news(reason: str, before: Json, status: Json) -> bool:
+    if reason in ("Scheduled", WAITING_FOR_PEER):
+        return bool(status["phase"] == "Assigned")
+    return reason == SHARING or (reason == "Compliant" and before.get("status") == "False")
 
 
 def _event(about: Json, placement: Json, severity: str, reason: str, message: str, now: float) -> Json:

@@ -49,7 +49,7 @@ def adjust(member: Member, objects: Objects) -> Iterator[Write]:
         return
     held_vm = vsphere_vm if holds.boot_is_held(vsphere_vm) and not is_deleting(vsphere_vm) else None
 
-    if not machine.governed and not machine.declared.obstacle:
+    if not machine.steered and not machine.declared.obstacle:
         marked = names.EXPECTED_LOCATION in annotations_of(vsphere_machine) and vsphere_vm is None
         if holds.clone_is_held(vsphere_machine) or (marked and member.stage is not Stage.FREE):
             changes = {names.EXPECTED_LOCATION: None} | _without_our_pause(vsphere_machine)
@@ -61,7 +61,7 @@ def adjust(member: Member, objects: Objects) -> Iterator[Write]:
 
     if holds.clone_is_held(vsphere_machine) and (vsphere_vm or member.stage is Stage.FREE):
         yield _lift("the clone has already begun", vsphere_machine)
-    elif machine.governed and is_unguarded(member) and not machine.is_deleting:
+    elif machine.steered and is_unguarded(member) and not machine.is_deleting:
         yield patch(
             "hold the clone", vsphere_machine, {"metadata": {"annotations": {names.PAUSED: names.PAUSED_BY_US}}}
         )
@@ -69,17 +69,17 @@ def adjust(member: Member, objects: Objects) -> Iterator[Write]:
         yield release(held_vm)
 
 
-def withdraw(objects: Objects) -> Iterator[Write]:
+def withdraw(objects: Objects, *, everywhere: bool = False) -> Iterator[Write]:
     """Lift the holds that block a deletion, and all holds in a namespace that has opted out."""
     for vsphere_machine in objects.all(names.VSPHERE_MACHINE):
         if holds.clone_is_held(vsphere_machine) and not _in_paused_cluster(vsphere_machine, objects):
             if is_deleting(vsphere_machine):
                 yield _lift("it is being deleted", vsphere_machine)
-            elif has_opted_out(objects, namespace_of(vsphere_machine)):
-                yield _lift("its namespace has opted out", vsphere_machine)
+            elif everywhere or has_opted_out(objects, namespace_of(vsphere_machine)):
+                yield _lift("nothing is held there any more", vsphere_machine)
     for vsphere_vm in objects.all(names.VSPHERE_VM):
-        opted_out = holds.boot_is_held(vsphere_vm) and has_opted_out(objects, namespace_of(vsphere_vm))
-        if opted_out and not is_deleting(vsphere_vm) and not _in_paused_cluster(vsphere_vm, objects):
+        let_go = holds.boot_is_held(vsphere_vm) and (everywhere or has_opted_out(objects, namespace_of(vsphere_vm)))
+        if let_go and not is_deleting(vsphere_vm) and not _in_paused_cluster(vsphere_vm, objects):
             yield release(vsphere_vm)
 
 

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Json, Ref, annotations_of, dig
+from capv_affinity.inventory.model import Vm
 from capv_affinity.reconcile import gates
-from capv_affinity.reconcile.actions import InFlight, Move, move_key, patch
+from capv_affinity.reconcile.actions import Action, InFlight, Move, move_key, patch
+from capv_affinity.reconcile.care import Care
 from capv_affinity.reconcile.members import Member, Stage, clone_is_done, provisioning
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.view import View
@@ -17,17 +19,13 @@ FRESH = 3.0
 """Seconds for which a reading is good enough to release a VM by."""
 POLL = 1.0
 """Seconds between readings while a Machine waits for something to finish in vCenter."""
+_NO_CARE = Care()
 
 
 def advance(member: Member, view: View, world: World, in_flight: InFlight, now: float) -> Progress:
     machine = member.machine
     if member.stage is Stage.FREE:
-        host = view.inventory.hosts.get(member.vm.host or "") if member.vm else None
-        lost = None if host else Obstacle(Reason.VM_NOT_FOUND, "vCenter does not show the VM on any host")
-        edit = view.rulebook.awaited.get(member.vm.id) if member.vm else None
-        failed = _failure(world, edit.key, Reason.RULES_FAILED) if edit else None
-        obstacle = machine.declared.obstacle or lost or view.schedule.obstacles.get(machine.key) or failed
-        return Progress(host, machine.location.failure_domain, obstacle=obstacle)
+        return _keep(member, view, world)
 
     decision = view.schedule.decisions.get(machine.key)
     if decision is None:
@@ -39,14 +37,43 @@ def advance(member: Member, view: View, world: World, in_flight: InFlight, now: 
         decision.host,
         decision.target.location.failure_domain,
         decision.datastore.name if decision.datastore else datastore,
+        shares_with=view.schedule.shares.get(machine.key, "").partition("/")[2],
     )
-    if not is_stored or progress.datastore != stored.get("datastore", ""):  # nothing acts on a decision before that
+    details = stored.get("datastore", ""), stored.get("sharesWith", "")
+    if not is_stored or details != (progress.datastore, progress.shares_with):  # nothing acts on a decision before that
         return progress
     if machine.vsphere_vm is None:
         return _admit(member, decision, progress, world, in_flight)
     if member.stage is Stage.CLONING:
         return _await_clone(machine.vsphere_vm, progress)
     return _place(member, decision, progress, view, world, now)
+
+
+def _keep(member: Member, view: View, world: World) -> Progress:
+    machine, vm = member.machine, member.vm
+    host = view.inventory.hosts.get(vm.host or "") if vm else None
+    lost = None if host else Obstacle(Reason.VM_NOT_FOUND, "vCenter does not show the VM on any host")
+    edit = view.rulebook.awaited.get(vm.id) if vm else None
+    failed = _failure(world, edit.key, Reason.RULES_FAILED) if edit else None
+    care = view.cares.get(machine.key, _NO_CARE)
+    action: Action | None = None if edit else care.write
+    if (to := care.destination) and vm and host and machine.vsphere_vm and view.rulebook.lets_go(vm.id, to.host.id):
+        action = _move(view, Ref.to(machine.vsphere_vm), vm, to)
+    return Progress(
+        host,
+        machine.location.failure_domain,
+        action=action,
+        obstacle=machine.declared.obstacle or lost or view.schedule.obstacles.get(machine.key) or failed,
+        reread_after=POLL if care.note and vm and vm.busy else None,
+        wake_at=care.wake_at,
+        shares_with=view.schedule.shares.get(machine.key, "").partition("/")[2],
+        note=care.note,
+    )
+
+
+def _move(view: View, vsphere_vm: Ref, vm: Vm, to: Decision) -> Move:
+    datastore = to.datastore.id if to.datastore else None
+    return Move(view.session, vsphere_vm, vm.id, vm.host or "", to.host.id, to.target.pool, datastore, vm.powered_on)
 
 
 def _undecided(member: Member, view: View, world: World, now: float) -> Progress:
@@ -109,9 +136,7 @@ def _place(member: Member, decision: Decision, progress: Progress, view: View, w
     if not decision.is_met_by(vm):
         if vm.id in view.rulebook.being_edited:
             return progress
-        datastore = decision.datastore.id if decision.datastore else None
-        move = Move(view.session, ref, vm.id, vm.host, decision.host.id, decision.target.pool, datastore)
-        return replace(progress, action=move)
+        return replace(progress, action=_move(view, ref, vm, decision))
 
     if edit := view.rulebook.awaited.get(vm.id):
         return replace(progress, obstacle=_failure(world, edit.key, Reason.RULES_FAILED))

@@ -1,14 +1,17 @@
 """How far along its way each Machine is. That follows from what is observed, and never from our own status."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from enum import Enum, auto
 
 from capv_affinity.api import holds, names
-from capv_affinity.api.objects import Json, Ref, Unknown, annotations_of, condition_of, dig, referent
+from capv_affinity.api.objects import Json, Ref, Unknown, annotations_of, condition_of, dig, referent, uid_of
+from capv_affinity.api.times import created
 from capv_affinity.inventory.model import Inventory, Vm
 from capv_affinity.reconcile.actions import InFlight, Move, Write, move_key
 from capv_affinity.reconcile.world import Access, Reading, Session, World, is_paused
+from capv_affinity.translate.entry import Entry
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.obstacle import Obstacle, Reason
 from capv_affinity.translate.site import find_vm
@@ -36,6 +39,8 @@ class Member:
     stored_host: str | None
     """The decision that is stored, or on its way to being stored."""
     moving: Move | None
+    stored_partner: str = ""
+    """The name in that decision's sharesWith."""
 
     @property
     def paused(self) -> bool:
@@ -43,7 +48,28 @@ class Member:
 
     @property
     def created(self) -> float:
-        return datetime.fromisoformat(dig(self.machine.object, "metadata", "creationTimestamp")).timestamp()
+        return created(self.machine.object)
+
+    @property
+    def is_running(self) -> bool:
+        return self.vm is not None and self.vm.powered_on
+
+    @property
+    def has_booted(self) -> bool:
+        """Ever."""
+        return self.is_running or bool(dig(self.machine.vsphere_vm, "spec", "biosUUID"))
+
+    @property
+    def is_in_motion(self) -> bool:
+        return self.moving is not None or (self.vm is not None and self.vm.busy)
+
+    @property
+    def move_key(self) -> Hashable:
+        return move_key(Ref.to(self.machine.vsphere_vm)) if self.machine.vsphere_vm else None
+
+    @property
+    def yielded_from(self) -> str:
+        return annotations_of(self.machine.object).get(names.YIELDED, "")
 
     @property
     def host(self) -> str | None:
@@ -52,20 +78,42 @@ class Member:
             return self.vm.host
         return self.stored_host if self.vm or not self.machine.is_deleting else None
 
+    def entry(self, host: str | None) -> Entry:
+        partner = f"{self.machine.identity.namespace}/{self.stored_partner}" if self.stored_partner else ""
+        moving_to = self.moving.datastore if self.moving and not self.moving.live else None
+        return Entry(self.machine, self.vm, host, moving_to, partner if self.stored_host else None)
+
 
 def placement_ref(machine: Machine) -> Ref:
     return Ref(names.PLACEMENT, machine.identity.namespace, machine.name)
 
 
-def observe(machine: Machine, world: World, in_flight: InFlight, inventory: Inventory | None) -> Member:
+def observe_all(machines: Sequence[Machine], world: World, in_flight: InFlight, inventory: Inventory) -> list[Member]:
+    """A UUID in a spec is only its author's claim. Of two Machines that claim one VM, it belongs to the one that it
+    was cloned for, or else to the older: or one tenant could have another's rules rewritten."""
+    vms = {machine: find_vm(inventory, machine) for machine in machines}
+    claims: dict[str, list[Machine]] = defaultdict(list)
+    for machine, vm in vms.items():
+        if vm:
+            claims[vm.id].append(machine)
+    for id, rivals in claims.items():
+        if len(rivals) > 1:
+            uuid = inventory.vms[id].instance_uuid.lower()
+            rivals.sort(key=lambda machine: (uid_of(machine.vsphere_vm) != uuid, created(machine.object)))
+            vms |= dict.fromkeys(rivals[1:])
+    return [observe(machine, world, in_flight, vm) for machine, vm in vms.items()]
+
+
+def observe(machine: Machine, world: World, in_flight: InFlight, vm: Vm | None) -> Member:
     placement = world.objects.get(*placement_ref(machine))
-    vm = find_vm(inventory, machine) if inventory else None
     writing = in_flight.get(placement_ref(machine))
     spec = (writing.body if isinstance(writing, Write) and "spec" in writing.body else placement or {}).get("spec")
     stored_host = dig(spec, "hostID") if dig(spec, "server") == machine.location.server else None
     moving = in_flight.get(move_key(Ref.to(machine.vsphere_vm))) if machine.vsphere_vm else None
     assert moving is None or isinstance(moving, Move)
-    return Member(machine, placement, vm, _stage(machine, vm, in_flight), stored_host, moving)
+    return Member(
+        machine, placement, vm, _stage(machine, vm, in_flight), stored_host, moving, dig(spec, "sharesWith") or ""
+    )
 
 
 def _stage(machine: Machine, vm: Vm | None, in_flight: InFlight) -> Stage:
@@ -77,6 +125,8 @@ def _stage(machine: Machine, vm: Vm | None, in_flight: InFlight) -> Stage:
     if dig(machine.vsphere_machine, "spec", "providerID") or dig(machine.object, "spec", "providerID"):
         return Stage.FREE
     annotations = annotations_of(machine.vsphere_machine)
+    if names.RELEASED in annotations:
+        return Stage.FREE
     admitted = names.EXPECTED_LOCATION in annotations and not holds.clone_is_held(machine.vsphere_machine)
     return Stage.CLONING if admitted else Stage.UNCLONED
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Objects, Ref, condition_of, dig, is_deleting
 from capv_affinity.api.policy import PolicyCondition, PolicyStatus
+from capv_affinity.api.times import timestamp
 from capv_affinity.reconcile.actions import Verb, Write, precondition
 from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.progress import Progress
-from capv_affinity.reconcile.status import MAX_MESSAGE, timestamp
+from capv_affinity.reconcile.status import MAX_MESSAGE
 from capv_affinity.reconcile.view import View
 from capv_affinity.translate.machines import has_opted_out
 from capv_affinity.translate.obstacle import Reason

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from capv_affinity.inventory.model import Host
 from capv_affinity.reconcile.actions import Action
+from capv_affinity.reconcile.care import Note
 from capv_affinity.translate.obstacle import Obstacle
 
 
@@ -19,5 +20,7 @@ class Progress:
     reread_after: float | None = None
     """The age at which the reading has to be replaced, when the Machine waits for vCenter."""
     wake_at: float | None = None
+    shares_with: str = ""
+    note: Note | None = None
     follows_a_peer: bool = False
     """It is ready, but has to boot after the peer that its affinity rests on."""

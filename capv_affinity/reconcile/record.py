@@ -17,7 +17,7 @@ _NO_HOST = (Reason.UNSCHEDULABLE, Reason.GROUP_TIMED_OUT)
 def record(member: Member, progress: Progress, view: View | None, objects: Objects, now: float) -> Write | None:
     machine, placement = member.machine, member.placement
     ref = placement_ref(machine)
-    spec = _spec(member, progress, view)
+    spec = _spec(member, progress, view, objects)
     owner = {"apiVersion": machine.object["apiVersion"], "kind": "Machine", "name": ref.name}
     metadata = {
         "labels": {names.CLUSTER_NAME: machine.identity.cluster},
@@ -41,14 +41,19 @@ def record(member: Member, progress: Progress, view: View | None, objects: Objec
     return Write("report", Verb.PATCH_STATUS, ref, body, events=(*events_for(member, placement, status, objects, now),))
 
 
-def _spec(member: Member, progress: Progress, view: View | None) -> Json | None:
-    """None leaves the stored decision alone: it is history once the VM is free, and no failed read may undo it."""
+def _spec(member: Member, progress: Progress, view: View | None, objects: Objects) -> Json | None:
+    """None leaves the stored decision alone, as no failed read may undo it. Once the VM is free, it is history."""
     host = progress.host
     if host is None or view is None:
         no_host_will_do = progress.obstacle is not None and progress.obstacle.reason in _NO_HOST
         return PlacementSpec().model_dump(by_alias=True) if no_host_will_do else None
     if member.stage is Stage.FREE and member.stored_host:
-        return None
+        stored = dict(dig(member.placement, "spec") or {})
+        if not stored.get("hostID"):  # it is on its way
+            return None
+        if not objects.get(names.MACHINE, member.machine.identity.namespace, member.stored_partner):
+            stored["sharesWith"] = None
+        return stored | {"yieldedFrom": member.yielded_from or None}
     return PlacementSpec.model_construct(
         server=member.machine.location.server,
         datacenter=view.inventory.datacenters[host.datacenter].name,
@@ -57,6 +62,8 @@ def _spec(member: Member, progress: Progress, view: View | None) -> Json | None:
         host_id=host.id,
         datastore=progress.datastore or None,
         failure_domain=progress.failure_domain or None,
+        shares_with=progress.shares_with or None,
+        yielded_from=member.yielded_from or None,
     ).model_dump(by_alias=True)
 
 

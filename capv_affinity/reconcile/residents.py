@@ -5,7 +5,7 @@ from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.site import Schedule
 
 
-def resident(machine: Machine, vm: str, host: str, running: bool, schedule: Schedule) -> Resident:
+def resident(machine: Machine, vm: str, host: str, running: bool, schedule: Schedule, bound_for: str = "") -> Resident:
     decision = schedule.decisions.get(machine.key)
     return Resident(
         vm=vm,
@@ -13,9 +13,11 @@ def resident(machine: Machine, vm: str, host: str, running: bool, schedule: Sche
         running=running,
         name=machine.name,
         identity=machine.identity,
-        constraints=machine.constraints,
+        constraints=machine.intent.enforced,
         endpoint=machine.endpoint,
         eligible=schedule.eligible.get(machine.key, frozenset()),
         has_failure_domain=bool((decision.target.location if decision else machine.location).failure_domain),
         leaving=machine.is_deleting,
+        shares_with=schedule.shares.get(machine.key, "").partition("/")[2],
+        bound_for=bound_for,
     )

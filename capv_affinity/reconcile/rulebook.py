@@ -1,11 +1,12 @@
 """Keeps one vCenter's rules in step with its VMs, and knows whose boot has to wait for them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from capv_affinity.inventory.model import RULE_PREFIX, Drs, Inventory, Rule
+from capv_affinity.inventory.model import RULE_PREFIX, Drs, Inventory, Rule, RuleType
 from capv_affinity.reconcile.actions import EditRules, InFlight
+from capv_affinity.reconcile.care import Care, is_in_doubt
 from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.residents import resident
 from capv_affinity.reconcile.world import Session
@@ -21,11 +22,14 @@ class Rulebook:
         inventory: Inventory,
         members: Sequence[Member],
         schedule: Schedule,
+        cares: Mapping[str, Care],
         in_flight: InFlight,
+        *,
+        read_only: bool = False,
     ) -> None:
         self._session, self._inventory = session, inventory
         self._members = {member.vm.id: member for member in members if member.vm}
-        self.edits = list(self._edits(list(_residents(members, schedule)), schedule))
+        self.edits = [] if read_only else list(self._edits(list(_residents(members, schedule, cares)), schedule))
 
         under_way = [a for a in in_flight.values() if isinstance(a, EditRules) and a.session.server == session.server]
         self.being_edited = {vm for edit in under_way for change in edit.changes for vm in change.vms}
@@ -41,9 +45,14 @@ class Rulebook:
                     for vm in rule.vms:
                         self.covering[vm].append(rule)
 
+    def lets_go(self, vm: str, host: str) -> bool:
+        """Whether our rules, as they are and will stay, allow a migration to `host`."""
+        pins = (rule for rule in self.covering.get(vm, ()) if rule.type is RuleType.VM_HOST and rule.mandatory)
+        return vm not in self.being_edited and all(host in rule.hosts for rule in pins)
+
     def _edits(self, residents: Sequence[Resident], schedule: Schedule) -> Iterator[EditRules]:
         paused = {vm for vm, member in self._members.items() if member.paused}
-        frozen = paused | {vm for vm, member in self._members.items() if _is_in_doubt(member, schedule)}
+        frozen = paused | {vm for vm, member in self._members.items() if is_in_doubt(member, schedule)}
         hosts = {resident.vm: resident.host for resident in residents}
         wanted = changes_in(self._inventory, schedule.labels, residents, self._members.keys(), frozen)
         for compute_cluster, all_changes in wanted.items():
@@ -70,18 +79,13 @@ class Rulebook:
         return change.vms
 
 
-def _is_in_doubt(member: Member, schedule: Schedule) -> bool:
-    """A bad edit or a failed read freezes the rules of a VM that may be running. It does not remove them."""
-    unlocated = member.vm is not None and member.vm.host is None
-    obstacle = member.machine.declared.obstacle or schedule.obstacles.get(member.machine.key)
-    return member.stage is Stage.FREE and (obstacle is not None or unlocated)
-
-
-def _residents(members: Sequence[Member], schedule: Schedule) -> Iterator[Resident]:
+def _residents(members: Sequence[Member], schedule: Schedule, cares: Mapping[str, Care]) -> Iterator[Resident]:
     for member in members:
         vm, decision = member.vm, schedule.decisions.get(member.machine.key)
-        if vm is None or vm.host is None:
+        care = cares.get(member.machine.key)
+        if vm is None or vm.host is None or (care and care.out_of_rules):
             continue
+        going = care.destination.host.id if care and care.destination else member.moving.host if member.moving else ""
         arrived = decision is not None and decision.is_met_by(vm) and member.moving is None
         if member.stage is Stage.FREE or (member.stage is Stage.HELD and arrived):
-            yield resident(member.machine, vm.id, vm.host, vm.powered_on, schedule)
+            yield resident(member.machine, vm.id, vm.host, vm.powered_on, schedule, going)

@@ -1,10 +1,10 @@
 """What a Placement's status says."""
 
-from datetime import UTC, datetime
-
 from capv_affinity.api import holds
 from capv_affinity.api.objects import Json, condition_of
 from capv_affinity.api.placement import Condition, PlacementStatus
+from capv_affinity.api.times import timestamp
+from capv_affinity.reconcile.care import VIOLATED
 from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.view import View
@@ -12,15 +12,11 @@ from capv_affinity.rules.naming import is_split
 from capv_affinity.translate.obstacle import Reason
 
 MAX_MESSAGE = 1000
-VIOLATED = "Violated"
+SHARING = "SharesWithOutgoing"
 WAITING_FOR_PEER = "WaitingForPeer"
 
 Verdict = tuple[str, str, str]
 """A condition's status, reason and message."""
-
-
-def timestamp(now: float) -> str:
-    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def status_of(member: Member, progress: Progress, view: View | None, now: float) -> Json:
@@ -36,7 +32,8 @@ def status_of(member: Member, progress: Progress, view: View | None, now: float)
 
     host = progress.host
     rules = view.rulebook.covering.get(member.vm.id, []) if view and member.vm and free else []
-    trouble = progress.obstacle.message[:MAX_MESSAGE] if progress.obstacle else None
+    remark = progress.obstacle or progress.note
+    trouble = remark.message[:MAX_MESSAGE] if remark else None
     report = PlacementStatus.model_construct(
         phase="Placed" if free else "Assigned" if host else "Pending",
         host=host.name if host else None,
@@ -71,21 +68,29 @@ def _of_held(member: Member, progress: Progress, view: View | None) -> tuple[Ver
         placed = "False", "Paused", "The VSphereMachine is paused, and not by capv-affinity"
     else:
         placed = "False", "WaitingForClone", "Waiting for CAPV to clone the VM"
-    return _scheduled(member, f"Assigned to {host.name}", view), placed, unjudged
+    sharing = f", sharing with the outgoing {progress.shares_with}" if progress.shares_with else ""
+    return _scheduled(member, f"Assigned to {host.name}{sharing}", view), placed, unjudged
 
 
 def _of_free(member: Member, progress: Progress, view: View | None) -> tuple[Verdict, Verdict, Verdict]:
     scheduled = _scheduled(member, "The VM has a host", view)
     placed = "True", "Placed", "The VM is free to run"
-    obstacle = progress.obstacle
-    if view and progress.host and (violations := view.schedule.violations.get(member.machine.key)):
-        return scheduled, placed, ("False", VIOLATED, f"{progress.host.name} {' and '.join(violations)}")
-    if obstacle and obstacle.reason is not Reason.RULES_FAILED:
-        return scheduled, placed, ("Unknown", obstacle.reason, obstacle.message)
+    return scheduled, placed, _compliance(member, progress, view)
+
+
+def _compliance(member: Member, progress: Progress, view: View | None) -> Verdict:
+    key, obstacle, note = member.machine.key, progress.obstacle, progress.note
+    if view and progress.host and (violations := view.schedule.violations.get(key)):
+        message = f"{progress.host.name} {' and '.join(violations)}"
+        return ("False", note.reason, f"{message}; {note.message}") if note else ("False", VIOLATED, message)
     if obstacle:
-        return scheduled, placed, ("True", obstacle.reason, obstacle.message)
+        return "True" if obstacle.reason is Reason.RULES_FAILED else "Unknown", obstacle.reason, obstacle.message
+    if note:
+        return "True", note.reason, note.message
+    if view and (partner := view.schedule.shares.get(key)):
+        return "True", SHARING, f"Shares with {partner.partition('/')[2]} until the rollout removes one of them"
     rules = view.rulebook.covering.get(member.vm.id, []) if view and member.vm else []
     if any(is_split(rule) for rule in rules):
         message = "Too many VM-VM rules would be needed, so the hosts are split between the VM and its peers"
-        return scheduled, placed, ("True", "StricterThanDeclared", message)
-    return scheduled, placed, ("True", "Compliant", "The VM's host satisfies its required terms")
+        return "True", "StricterThanDeclared", message
+    return "True", "Compliant", "The VM's host satisfies its required terms"

@@ -15,6 +15,7 @@ from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.record import record
 from capv_affinity.reconcile.view import View
 from capv_affinity.reconcile.world import KINDS, Access, Reading, Session, World
+from capv_affinity.translate.conduct import Repair
 from capv_affinity.translate.machines import Machine, has_opted_out, read_machines
 from capv_affinity.translate.obstacle import Obstacle, Reason
 
@@ -48,13 +49,14 @@ class _Step:
         self.objects = Objects(world.objects.known, unknown | dict(world.objects.unknown))
         self.world = replace(world, objects=self.objects)
         self.in_flight, self.now = in_flight, now
+        self.observing = world.options.observing
         self._keys = set(in_flight)
         self._policies = PolicyReports(self.objects)
 
     def run(self) -> Outcome:
         objects = self.objects
         if names.CLUSTER not in objects.unknown:
-            self._do(gates.withdraw(objects))
+            self._do(gates.withdraw(objects, everywhere=self.observing))
         if objects.unknown.keys() & KINDS:
             return self.outcome
         self._do(gates.tidy_claims(objects))
@@ -66,7 +68,7 @@ class _Step:
 
         self.outcome.accesses = accesses = set(_accesses_of_clusters(objects))
         by_session: dict[Session, list[Machine]] = defaultdict(list)
-        machines = read_machines(objects)
+        machines = read_machines(objects, observing=self.observing)
         for machine in machines:
             if isinstance(access := access_of(machine), Access):
                 accesses.add(access)
@@ -82,7 +84,8 @@ class _Step:
         for session, reading in sorted(self.world.readings.items()):
             if isinstance(reading, Reading):
                 own = by_session[session]
-                view = View(self.world, self.in_flight, session, reading, own, _guests(own, machines), decided)
+                guests = _guests(own, machines)
+                view = View(self.world, self.in_flight, session, reading, own, guests, decided, self.now)
                 self._policies.warn(view)
                 self._do(view.rulebook.edits)
                 for member in view.members:
@@ -95,19 +98,29 @@ class _Step:
         self._policies.count(member, progress, view)
         if member.paused:
             return
-        self._do(gates.adjust(member, self.objects))
-        if not machine.governed and not machine.declared.obstacle:
-            if member.placement and not is_deleting(member.placement):
-                self._do([delete("nothing governs its Machine", member.placement)])
-            return
+        if not self.observing:
+            self._do(gates.adjust(member, self.objects))
         if progress.action:
             self._do([progress.action])
+        if machine.intent.conduct.repair is Repair.REPLACE:
+            self.outcome.kinds.add(names.HEALTH_CHECK)
+        if not self._has_a_record(member):
+            if member.placement and not is_deleting(member.placement) and not machine.declared.obstacle:
+                self._do([delete("we do not place its Machine", member.placement)])
+            return
         if progress.wake_at is not None:
             self._is_due(progress.wake_at)
         if view and progress.reread_after is not None and self._is_due(view.reading.ended + progress.reread_after):
             self._do([Reread(view.session)])
         if self._has_news(member, progress) and (write := record(member, progress, view, self.objects, self.now)):
             self._do([write])
+
+    def _has_a_record(self, member: Member) -> bool:
+        """Of a Machine that is only observed there is nothing to say until it has booted."""
+        machine = member.machine
+        if machine.steered or (machine.declared.obstacle and not self.observing):
+            return True
+        return machine.governed and member.stage is Stage.FREE and (member.has_booted or not machine.vsphere_vm)
 
     def _has_news(self, member: Member, progress: Progress) -> bool:
         machine, obstacle = member.machine, progress.obstacle

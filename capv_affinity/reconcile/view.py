@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from capv_affinity.api.objects import dig
 from capv_affinity.reconcile.actions import InFlight
-from capv_affinity.reconcile.members import Member, Stage, observe
+from capv_affinity.reconcile.care import Care, Scene, why_immovable
+from capv_affinity.reconcile.maintenance import care_for_maintenance
+from capv_affinity.reconcile.members import Member, Stage, observe_all
+from capv_affinity.reconcile.repair import care_for_violations, is_being_migrated
 from capv_affinity.reconcile.rulebook import Rulebook
 from capv_affinity.reconcile.world import Reading, Session, World
 from capv_affinity.translate.machines import Machine
-from capv_affinity.translate.site import Entry, schedule
+from capv_affinity.translate.obstacle import Obstacle, Reason
+from capv_affinity.translate.site import schedule
 
 
 class View:
@@ -21,53 +24,68 @@ class View:
         machines: Sequence[Machine],
         guests: Sequence[Machine],
         decided: dict[str, str | None],
+        now: float = 0.0,
     ) -> None:
         """`guests` are possible peers on the same vCenter that another session looks after. `decided` has the hosts
         that earlier views of this step chose for them, and gains this view's."""
         self.session, self.reading, self.inventory = session, reading, reading.inventory
-        self.members = [observe(machine, world, in_flight, self.inventory) for machine in machines]
-        visitors = [observe(machine, world, in_flight, self.inventory) for machine in guests]
+        everyone = observe_all([*machines, *guests], world, in_flight, self.inventory)
+        self.members, visitors = everyone[: len(machines)], everyone[len(machines) :]
 
-        free = [member for member in (*self.members, *visitors) if member.stage is Stage.FREE]
-        placed = [Entry(member.machine, member.vm, member.host) for member in free]
-        placed += [
-            Entry(guest.machine, guest.vm, decided.get(guest.machine.key, guest.stored_host))
-            for guest in visitors
-            if _wants_a_host(guest)
-        ]
-        pending = [
-            Entry(member.machine, member.vm, member.stored_host, member.moving.datastore if member.moving else None)
-            for member in self.members
-            if _wants_a_host(member) and (member.placement or member.stored_host or not _is_gathering(member, world))
-        ]
+        free = [member for member in everyone if member.stage is Stage.FREE]
+        placed = [member.entry(member.host) for member in free]
+        placed += [m.entry(decided.get(m.machine.key, m.stored_host)) for m in visitors if _wants_a_host(m)]
+        asking = [member for member in self.members if _wants_a_host(member) and not _is_gathering(member, world)]
+        deferred = self._deferred(asking, free, now)
+        pending = [member.entry(member.stored_host) for member in asking if member.machine.key not in deferred]
         self.schedule = schedule(self.inventory, world.objects, placed, pending)
-        for entry in pending:
-            decision = self.schedule.decisions.get(entry.machine.key)
-            decided[entry.machine.key] = decision.host.id if decision else None
+        self.schedule.obstacles |= deferred
+        decided |= {member.machine.key: self.schedule.hosts.get(member.machine.key) for member in asking}
 
-        self.rulebook = Rulebook(session, self.inventory, [*self.members, *visitors], self.schedule, in_flight)
+        self.cares: dict[str, Care] = {}
+        if not world.options.observing:
+            scene = Scene(world, self.inventory, self.members, visitors, self.schedule, now)
+            self.cares = dict(care_for_violations(scene)) | dict(care_for_maintenance(scene))
+        self.rulebook = Rulebook(
+            session, self.inventory, everyone, self.schedule, self.cares, in_flight, read_only=world.options.observing
+        )
         self._unlocated = [member.machine for member in free if _may_be_anywhere(member)]
 
     def unlocated_peer(self, machine: Machine) -> Machine | None:
         """A peer that is beyond our holds and on no host that we know of, such as one that CAPV is just cloning."""
-        return next((other for other in self._unlocated if _avoids(machine, other) or _avoids(other, machine)), None)
+        return next((other for other in self._unlocated if other.is_parted_from(machine)), None)
+
+    def _deferred(self, asking: Sequence[Member], free: Sequence[Member], now: float) -> dict[str, Obstacle]:
+        """A running VM that is out of its rules or being migrated may turn up on any host, and has the first pick."""
+        moving = {}
+        for member in free if asking else ():
+            if member.yielded_from and not member.machine.is_deleting and not why_immovable(member, self.inventory):
+                moving[member.machine] = f"has yielded to the maintenance of {member.yielded_from}"
+            elif is_being_migrated(member, now):
+                moving[member.machine] = "is being repaired"
+        return {
+            member.machine.key: Obstacle(Reason.PEER_MOVING, f"its peer {peer.name} {doing}, and gets a host first")
+            for peer, doing in moving.items()
+            for member in asking
+            if _depends_on(member.machine, peer)
+        }
 
 
 def _wants_a_host(member: Member) -> bool:
     machine = member.machine
-    return member.stage is not Stage.FREE and machine.governed and not machine.obstacle and not machine.is_deleting
+    return member.stage is not Stage.FREE and machine.steered and not machine.obstacle and not machine.is_deleting
 
 
 def _is_gathering(member: Member, world: World) -> bool:
-    return member.machine.identity.namespace in world.windows
+    return member.machine.identity.namespace in world.windows and not member.placement and not member.stored_host
 
 
 def _may_be_anywhere(member: Member) -> bool:
     if member.vm:
         return member.host is None
-    has_booted = bool(dig(member.machine.vsphere_vm, "spec", "biosUUID"))
-    return not member.machine.is_deleting and (member.host is None or not has_booted)
+    return not member.machine.is_deleting and (member.host is None or not member.has_booted)
 
 
-def _avoids(one: Machine, other: Machine) -> bool:
-    return any(term.peers.include(other.identity) for term in one.constraints.apart)
+def _depends_on(machine: Machine, other: Machine) -> bool:
+    terms = machine.constraints.required_terms()
+    return other.avoids(machine) or any(term.peers.include(other.identity) for term in terms)

@@ -65,6 +65,14 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Options:
+    observing: bool = False
+    """Hold nothing, and write nothing to vCenter."""
+    repair_cooldown: float = 600.0
+    """Seconds from the end of one repair in a Cluster to the start of the next."""
+
+
+@dataclass(frozen=True)
 class World:
     objects: Objects
     sessions: Mapping[Access, Session | Unknown] = field(default_factory=dict)
@@ -74,6 +82,7 @@ class World:
     """By action key."""
     windows: Mapping[str, float] = field(default_factory=dict)
     """By namespace, until when new Machines are gathered before they are decided."""
+    options: Options = Options()
 
 
 def is_paused(cluster: Json | None) -> bool:

@@ -58,7 +58,7 @@ def _sides_of_terms(residents: Sequence[Resident]) -> dict[Term, tuple[int, int]
 
 def _pairs_to_part(residents: Sequence[Resident], terms: Iterable[tuple[int, int]], parted: list[int]) -> Pairs:
     """VMs that share a host are not parted, or the rule would be born broken. If DRS is already asked to part them,
-    and they run, it stays asked."""
+    and they run, it stays asked. The two of a surge are never parted."""
     pairs = Pairs(len(residents))
     for owners, matches in terms:
         pairs.add(owners, matches)
@@ -68,6 +68,10 @@ def _pairs_to_part(residents: Sequence[Resident], terms: Iterable[tuple[int, int
         together.add(on_host, on_host)
     for clique in parted:
         together.discard(clique & running, clique & running)
+    by_name = {(resident.identity.namespace, resident.name): 1 << index for index, resident in enumerate(residents)}
+    for index, resident in enumerate(residents):
+        if resident.shares_with:
+            together.add(1 << index, by_name.get((resident.identity.namespace, resident.shares_with), 0))
     pairs.partners = [wanted & ~shared for wanted, shared in zip(pairs.partners, together.partners, strict=True)]
     return pairs
 

@@ -24,6 +24,10 @@ class Resident:
     """The hosts that it could have if it were alone, maintenance aside."""
     has_failure_domain: bool = False
     leaving: bool = False
+    shares_with: str = ""
+    """The name of the outgoing Machine that it is not parted from."""
+    bound_for: str = ""
+    """The host that it is about to be migrated to, which no rule of ours may keep it from."""
 
 
 class Wanted(NamedTuple):

@@ -1,9 +1,10 @@
 """The changes that each compute cluster needs, within the rules that are ours to change."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 
-from capv_affinity.inventory.model import RULE_PREFIX, ComputeCluster, Drs, Inventory, Rule
+from capv_affinity.inventory.model import RULE_PREFIX, ComputeCluster, Drs, Inventory, Rule, RuleType
 from capv_affinity.rules.apart import keep_apart
 from capv_affinity.rules.diff import diff
 from capv_affinity.rules.layers import keep_spread
@@ -51,6 +52,7 @@ def _changes(
         wanted += (w for w in keep_apart(residents, hosts, ours, kept) if not w.rule.vms <= frozen)
         wanted += (w for w in keep_together(residents, ours) if not any(w.rule.vms <= rule.vms for rule in kept))
         wanted += (*keep_spread(unfrozen, hosts), *pin(unfrozen, hosts, required))
+        wanted = list(_open_the_way(wanted, residents))
     stems = {stem for stem, _ in wanted}
 
     def is_editable(rule: Rule) -> bool:
@@ -60,3 +62,13 @@ def _changes(
         return rule.is_void or (mine and rule not in kept)
 
     return diff(wanted, [*filter(is_editable, prefixed)], {rule.name for rule in compute_cluster.rules})
+
+
+def _open_the_way(wanted: Iterable[Wanted], residents: Sequence[Resident]) -> Iterator[Wanted]:
+    """vCenter refuses a migration against a mandatory VM-host rule, even one that mends a violation."""
+    travellers = [resident for resident in residents if resident.bound_for]
+    for stem, rule in wanted:
+        if rule.type is RuleType.VM_HOST and rule.mandatory:
+            rule = replace(rule, vms=rule.vms - {r.vm for r in travellers if r.bound_for not in rule.hosts})
+        if not rule.is_void:
+            yield Wanted(stem, rule)

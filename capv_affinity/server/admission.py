@@ -51,6 +51,7 @@ def keep_holding(vsphere_vm: Json, _: ReadLive) -> list[Json]:
 
 
 HOOKS: dict[str, Hook] = {"/hold-clone": hold_clone, "/hold-boot": hold_boot, "/keep-holding": keep_holding}
+OBSERVING_HOOKS: dict[str, Hook] = dict.fromkeys(HOOKS, lambda *_: [])
 
 
 def review(hook: Hook, request: Json, read: ReadLive) -> Json:

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import structlog
 from aiohttp import web
 
-from capv_affinity.server.admission import HOOKS, ReadLive, review
+from capv_affinity.server.admission import HOOKS, Hook, ReadLive, review
 
 log = structlog.get_logger()
 
@@ -30,8 +30,8 @@ class ListenError(Exception):
 
 
 class Server:
-    def __init__(self, read: ReadLive, is_ready: Callable[[], bool]) -> None:
-        self._read, self._is_ready = read, is_ready
+    def __init__(self, read: ReadLive, is_ready: Callable[[], bool], hooks: Mapping[str, Hook] = HOOKS) -> None:
+        self._read, self._is_ready, self._hooks = read, is_ready, hooks
         self._readers = ThreadPoolExecutor(16, "admit")
         self._loop = asyncio.new_event_loop()
         self._runners: list[web.AppRunner] = []
@@ -43,7 +43,7 @@ class Server:
             context.load_cert_chain(cert_dir / "tls.crt", cert_dir / "tls.key")
         except OSError as error:
             raise ListenError(f"cannot load tls.crt and tls.key from {cert_dir}: {error.strerror}") from None
-        self._listen(webhook, [web.post(path, self._admit) for path in HOOKS], context)
+        self._listen(webhook, [web.post(path, self._admit) for path in self._hooks], context)
         self._listen(health, [web.get("/healthz", self._alive), web.get("/readyz", self._ready)], None)
 
     def stop(self) -> None:
@@ -68,7 +68,8 @@ class Server:
     async def _admit(self, request: web.Request) -> web.Response:
         try:
             asked = (await request.json())["request"]
-            answer = await self._loop.run_in_executor(self._readers, review, HOOKS[request.path], asked, self._read)
+            hook = self._hooks[request.path]
+            answer = await self._loop.run_in_executor(self._readers, review, hook, asked, self._read)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise web.HTTPBadRequest(text="expected an AdmissionReview") from None
         if not answer["response"]["allowed"]:

@@ -27,8 +27,12 @@ class Declared:
     policies: tuple[Ref, ...] = ()
 
     @property
+    def is_invalid(self) -> bool:
+        return self.obstacle is not None and self.obstacle.reason is Reason.INVALID_DECLARATION
+
+    @property
     def applies(self) -> bool:
-        return bool(self.layers) or (self.obstacle is not None and self.obstacle.reason is Reason.INVALID_DECLARATION)
+        return bool(self.layers) or self.is_invalid
 
 
 Layer = Declaration | Obstacle

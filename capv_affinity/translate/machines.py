@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import (
@@ -14,6 +13,7 @@ from capv_affinity.api.objects import (
     dig,
     is_deleting,
     labels_of,
+    modern_condition_of,
     name_of,
     namespace_of,
     owner_of,
@@ -21,26 +21,12 @@ from capv_affinity.api.objects import (
 )
 from capv_affinity.scheduler.constraints import Constraints, Identity, TermIndex
 from capv_affinity.scheduler.topology import TAG_PREFIX, ZONE
-from capv_affinity.translate.constraints import Patterns, to_constraints
 from capv_affinity.translate.declarations import Declarations, Declared
 from capv_affinity.translate.hardware import Hardware
+from capv_affinity.translate.intent import Intent
 from capv_affinity.translate.location import Location
 from capv_affinity.translate.obstacle import Obstacle, Reason
 from capv_affinity.translate.reach import WIDE_KEYS, Reach, reach_of
-
-
-@dataclass(frozen=True, eq=False)
-class Intent:
-    """The sum of a Machine's declarations. Replicas share one."""
-
-    identity: Identity
-    constraints: Constraints
-    compute_clusters: Patterns
-    datastores: Patterns
-
-    @cached_property
-    def keys(self) -> frozenset[str]:
-        return frozenset(self.constraints.keys())
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +41,8 @@ class Machine:
     declared: Declared
     intent: Intent
     governed: bool
+    steered: bool
+    """Governed, and not merely observed: we choose its host."""
     uses_tags: bool
     """Whether its own declarations, or those of others about it, depend on vSphere tags."""
     hardware: Hardware
@@ -91,6 +79,26 @@ class Machine:
         return is_deleting(self.object) or is_deleting(self.vsphere_machine) or is_deleting(self.vsphere_vm)
 
     @property
+    def is_outdated(self) -> bool:
+        """A new Machine lacks the condition for some seconds, and a revert swaps the roles."""
+        condition = modern_condition_of(self.object, "UpToDate")
+        return condition.get("status") == "False" and condition.get("reason") == "NotUpToDate"
+
+    @property
+    def is_outgoing(self) -> bool:
+        return self.is_deleting or self.is_outdated
+
+    def is_kin_of(self, other: "Machine") -> bool:
+        """Of the same pool."""
+        return self.identity[:3] == other.identity[:3]
+
+    def avoids(self, other: "Machine") -> bool:
+        return any(term.peers.include(other.identity) for term in self.constraints.apart)
+
+    def is_parted_from(self, other: "Machine") -> bool:
+        return self.key != other.key and (self.avoids(other) or other.avoids(self))
+
+    @property
     def priority(self) -> tuple[bool, str, str]:
         """Sorts first the Machines that get a host when not all can."""
         return not self.is_control_plane, dig(self.object, "metadata", "creationTimestamp") or "", self.key
@@ -105,8 +113,8 @@ def has_opted_out(objects: Objects, namespace: str) -> bool:
     return names.IGNORE in labels_of(objects.get(names.NAMESPACE, "", namespace))
 
 
-def read_machines(objects: Objects) -> list[Machine]:
-    reader = _Reader(objects)
+def read_machines(objects: Objects, *, observing: bool = False) -> list[Machine]:
+    reader = _Reader(objects, observing)
     machines = [
         reader.read(obj, infrastructure)
         for obj in objects.all(names.MACHINE)
@@ -115,18 +123,24 @@ def read_machines(objects: Objects) -> list[Machine]:
         and not has_opted_out(objects, namespace_of(obj))
     ]
     intents = reader.intents.values()
-    avoiding = TermIndex(term for intent in intents for term in intent.constraints.apart)
-    by_tag = TermIndex(term for intent in intents for term in intent.constraints.terms() if _is_tag(term.key))
-    others = {
-        intent: (bool(avoiding.about(intent.identity)), bool(by_tag.about(intent.identity))) for intent in intents
-    }
+    indexes = (
+        TermIndex(term for intent in intents for term in intent.reported.apart),
+        TermIndex(term for intent in intents for term in intent.constraints.apart),
+        TermIndex(term for intent in intents for term in intent.reported.terms() if _is_tag(term.key)),
+    )
+    others = {intent: [bool(index.about(intent.identity)) for index in indexes] for intent in intents}
     return [_as_others_see_it(machine, *others[machine.intent]) for machine in machines]
 
 
-def _as_others_see_it(machine: Machine, avoided: bool, tagged: bool) -> Machine:
-    if avoided <= machine.governed and tagged <= machine.uses_tags:
+def _as_others_see_it(machine: Machine, watched: bool, avoided: bool, tagged: bool) -> Machine:
+    if watched <= machine.governed and avoided <= machine.steered and tagged <= machine.uses_tags:
         return machine
-    return replace(machine, governed=machine.governed or avoided, uses_tags=machine.uses_tags or tagged)
+    return replace(
+        machine,
+        governed=machine.governed or watched,
+        steered=machine.steered or avoided,
+        uses_tags=machine.uses_tags or tagged,
+    )
 
 
 def _is_tag(key: str) -> bool:
@@ -134,8 +148,8 @@ def _is_tag(key: str) -> bool:
 
 
 class _Reader:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
+    def __init__(self, objects: Objects, observing: bool) -> None:
+        self._objects, self._observing = objects, observing
         self._declarations = Declarations(objects)
         self._vms = {owner_of(vm, names.VSPHERE_MACHINE): vm for vm in objects.all(names.VSPHERE_VM)}
         self.intents: dict[Hashable, Intent] = {}
@@ -163,7 +177,8 @@ class _Reader:
             declared=declared,
             intent=intent,
             governed=declared.applies,
-            uses_tags=any(map(_is_tag, intent.keys)),
+            steered=intent.acts or (declared.is_invalid and not self._observing),
+            uses_tags=any(map(_is_tag, intent.reported_keys)),
             hardware=hardware,
             reach=reach,
             obstacle=declared.obstacle or (astray if vsphere_machine else Obstacle.missing(infrastructure)),
@@ -173,14 +188,11 @@ class _Reader:
         namespace, cluster, labels = namespace_of(obj), dig(obj, "spec", "clusterName") or "", labels_of(obj)
         key = namespace, cluster, id(declared), frozenset(labels.items())
         if key not in self.intents:
-            identity, layers = Identity(namespace, cluster, _pool(declared), labels), declared.layers
+            identity = Identity(namespace, cluster, _pool(declared), labels)
             owner = self._objects.get(*declared.owners[-1]) if declared.owners else None
             replicas = int(dig(owner, "spec", "replicas") or 0)
-            self.intents[key] = Intent(
-                identity,
-                to_constraints(layers, identity, replicas, one_by_one=is_made_one_by_one(declared)),
-                compute_clusters=Patterns.of(layer.compute_clusters for layer in layers),
-                datastores=Patterns.of(layer.datastores for layer in layers),
+            self.intents[key] = Intent.of(
+                declared.layers, identity, replicas, one_by_one=is_made_one_by_one(declared), observing=self._observing
             )
         return self.intents[key]
 
@@ -194,6 +206,14 @@ def _pool(declared: Declared) -> str:
     """Kind/name of the topmost owner. Ownerless Machines with equal declarations share a pool that has no name."""
     if declared.owners:
         return f"{declared.owners[-1].kind.name}/{declared.owners[-1].name}"
-    layers = (layer.model_dump(mode="json", by_alias=True, exclude_defaults=True) for layer in declared.layers)
-    texts = sorted(json.dumps(layer, sort_keys=True) for layer in layers)
-    return f"{hashlib.sha256(' '.join(texts).encode()).hexdigest()[:16]}/"
+    layers = [layer.model_dump(mode="json", by_alias=True, exclude_defaults=True) for layer in declared.layers]
+    return f"{hashlib.sha256(_canonical(layers).encode()).hexdigest()[:16]}/"
+
+
+def _canonical(value: object) -> str:
+    """Equal for declarations that differ only in order."""
+    if isinstance(value, list):
+        return f"[{','.join(sorted(map(_canonical, value)))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{_canonical(item)}' for key, item in sorted(value.items()))}}}"
+    return json.dumps(value)

@@ -18,6 +18,7 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     GROUP_TIMED_OUT = "GroupTimedOut"
     PEER_NOT_LOCATED = "PeerNotLocated"
+    PEER_MOVING = "PeerMoving"
     VM_NOT_FOUND = "VMNotFound"
     CLONE_FAILED = "CloneFailed"
     MOVE_FAILED = "MoveFailed"

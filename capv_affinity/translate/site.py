@@ -1,7 +1,7 @@
 """Sets Machines against one vCenter's inventory, and asks the scheduler."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from capv_affinity.api.objects import Objects, dig, name_of, uid_of
@@ -12,19 +12,14 @@ from capv_affinity.scheduler.selectors import Labels
 from capv_affinity.scheduler.solver import solve
 from capv_affinity.scheduler.topology import MEMORY, ZONE
 from capv_affinity.translate.candidates import Candidates, Needs, Target, find_candidates
+from capv_affinity.translate.entry import Entry, as_if
 from capv_affinity.translate.foreign_rules import bans_on
 from capv_affinity.translate.hosts import Hosts, zones_of_hosts
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.obstacle import Obstacle, Reason
+from capv_affinity.translate.surge import Surge
 
-
-class Entry(NamedTuple):
-    machine: Machine
-    vm: Vm | None
-    host: str | None
-    """By id: where a placed Machine is, or the earlier decision for a pending one."""
-    moving_to: str | None = None
-    """The datastore that its disks are being copied to."""
+__all__ = ["Decision", "Entry", "Schedule", "Site", "find_vm", "schedule"]
 
 
 class Decision(NamedTuple):
@@ -47,6 +42,8 @@ class Schedule:
     obstacles: dict[str, Obstacle] = field(default_factory=dict)
     hosts: dict[str, str] = field(default_factory=dict)
     """Of every Machine that is placed or decided."""
+    shares: dict[str, str] = field(default_factory=dict)
+    """The outgoing Machine that a placed or decided one shares with."""
     violations: dict[str, list[str]] = field(default_factory=dict)
     given_up: dict[str, list[str]] = field(default_factory=dict)
     unanchored: set[str] = field(default_factory=set)
@@ -73,7 +70,11 @@ def find_vm(inventory: Inventory, machine: Machine) -> Vm | None:
 
 
 def schedule(inventory: Inventory, objects: Objects, placed: Sequence[Entry], pending: Sequence[Entry]) -> Schedule:
-    return Site(inventory, objects, placed, pending).schedule()
+    result = Site(inventory, objects, placed, pending).schedule()
+    if any(entry.machine.intent.reported is not entry.machine.constraints for entry in placed):
+        observed = as_if(placed, lambda intent: replace(intent, constraints=intent.reported))
+        result.violations = Site(inventory, objects, observed, ()).schedule().violations
+    return result
 
 
 class Site:
@@ -100,7 +101,9 @@ class Site:
             if entry.moving_to in space:
                 space[entry.moving_to] -= self._disk(entry)
         self.topology = self.hosts.to_topology(space)
-        self.placed = [self._vm(entry, self._look_up(entry, pending=False)) for entry in placed]
+        self._surge = surge = Surge(objects, self.hosts, self.topology, placed)
+        self.placed = [self._vm(entry, self._look_up(entry, pending=False), surge.excused(entry)) for entry in placed]
+        self._waiting = {entry.machine.key: entry.machine for entry in pending}
         if not inventory.has_tags:
             self._result.obstacles = {
                 entry.machine.key: _tags_unknown(inventory) for entry in placed if entry.machine.uses_tags
@@ -110,7 +113,7 @@ class Site:
             if isinstance(found := self._look_up(entry, pending=True), Obstacle):
                 self._result.obstacles[entry.machine.key] = found
             else:
-                self.pending.append(self._vm(entry, found))
+                self.pending.append(self._vm(entry, found, surge.offered_to(entry)))
 
     def schedule(self) -> Schedule:
         result, hosts = self._result, self.hosts.all
@@ -122,7 +125,9 @@ class Site:
             result.decisions[key] = Decision(host, self._candidates[key].targets[host.id], datastore)
             result.hosts[key] = host.id
         for key, unplaced in solution.unplaced.items():
-            result.obstacles[key] = Obstacle(Reason.UNSCHEDULABLE, unplaced.reason)
+            advice = self._surge.way_out(self._waiting[key]) if "vmAntiAffinity" in unplaced.reason else ""
+            result.obstacles[key] = Obstacle(Reason.UNSCHEDULABLE, unplaced.reason + advice)
+        result.shares = {vm.name: vm.shares_with[0] for vm in self.placed if vm.shares_with} | solution.shares
         standings = {key: found for key, found in solution.standings.items() if key not in result.obstacles}
         result.violations = {key: found.violations for key, found in standings.items() if found.violations}
         result.given_up = {key: found.given_up for key, found in standings.items() if found.given_up}
@@ -140,6 +145,9 @@ class Site:
         if vm:
             disks = frozenset([entry.moving_to]) if entry.moving_to else vm.datastores or None
             needs = needs._replace(disks=disks, bans=tuple(bans_on(vm, self.hosts)) if pending else ())
+        if entry.confinements:
+            bans = (model.Rejection(reason, ~self.hosts.mask(hosts)) for reason, hosts in entry.confinements)
+            needs = needs._replace(bans=(*bans, *needs.bans))
         if needs not in self._found:
             try:
                 self._found[needs] = find_candidates(self.hosts, needs)
@@ -147,18 +155,19 @@ class Site:
                 self._found[needs] = Obstacle(Reason.INVALID_LOCATION, str(error))
         return self._found[needs]
 
-    def _vm(self, entry: Entry, found: Candidates | Obstacle | None) -> model.Vm:
+    def _vm(self, entry: Entry, found: Candidates | Obstacle | None, partners: tuple[str, ...]) -> model.Vm:
         machine = entry.machine
         candidates = found if isinstance(found, Candidates) else _NOWHERE
         disk = self._disk(entry) if candidates.eligibility.datastores else 0
-        key = machine.intent, machine.hardware, candidates, disk, machine.is_deleting
+        going = machine.is_deleting, machine.key in self._surge.outdated
+        key = machine.intent, machine.hardware, candidates, disk, going
         if key not in self._shapes:
             uses, constraints = machine.hardware.resources(), machine.constraints
-            shape = model.Shape(machine.identity, constraints, candidates.eligibility, uses, disk, machine.is_deleting)
+            shape = model.Shape(machine.identity, constraints, candidates.eligibility, uses, disk, *going)
             self._shapes[key] = shape, frozenset(self._admitted(candidates, machine))
         shape, self._result.eligible[machine.key] = self._shapes[key]
         self._candidates[machine.key] = candidates
-        return model.Vm(machine.key, shape, self.hosts.position.get(entry.host or ""))
+        return model.Vm(machine.key, shape, self.hosts.position.get(entry.host or ""), partners)
 
     def _admitted(self, candidates: Candidates, machine: Machine) -> Iterable[str]:
         hosts: Iterable[str] = candidates.targets

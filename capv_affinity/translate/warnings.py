@@ -8,6 +8,7 @@ from capv_affinity.inventory.model import Drs, Inventory
 from capv_affinity.scheduler.constraints import Term, TermIndex
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.topology import CLUSTERNAME, HOSTNAME, TAG_PREFIX
+from capv_affinity.translate.conduct import CONTRADICTION, Repair
 from capv_affinity.translate.machines import Machine, is_made_one_by_one
 from capv_affinity.translate.site import Schedule
 
@@ -34,6 +35,8 @@ def warnings_for(inventory: Inventory, machines: Sequence[Machine], schedule: Sc
     for _, pool in sorted(pools.items()):
         placed = [machine for machine in pool if machine.key in schedule.hosts]
         texts = [*_unmet_min_member(pool[0])]
+        if pool[0].intent.conduct.repair is Repair.CONTRADICTED:
+            texts.append(CONTRADICTION)
         if placed:
             texts += _no_spare(inventory, placed, peers, schedule)
             texts += [*_fragile_quorum(inventory, placed, schedule), *_rule_limits(inventory, placed, schedule)]
@@ -60,10 +63,18 @@ def _no_spare(
         eligible = (host for hosts in {schedule.eligible[machine.key] for machine in pool} for host in hosts)
         if taken and all(_domain(inventory, schedule, host, term.key) in (None, *taken) for host in eligible):
             noun = domain_noun(term.key)
-            yield (
-                f"vmAntiAffinity on {term.key} has no spare {noun}. The next upgrade waits unless maxSurge is 0, "
-                f"a {noun} cannot be emptied, and HA cannot restart a VM elsewhere"
-            )
+            yield (f"vmAntiAffinity on {term.key} has no spare {noun}. {_consequences(pool[0], noun)}")
+
+
+def _consequences(machine: Machine, noun: str) -> str:
+    conduct = machine.intent.conduct
+    upgrade = "The next upgrade waits unless surge: ShareWithOutgoing or maxSurge: 0 is set"
+    if conduct.shares:
+        upgrade = f"During an upgrade two Machines share a {noun}"
+    drain = f"a {noun} cannot be emptied unless maintenance: Yield is set"
+    if conduct.yields:
+        drain = "two share while one is in maintenance"
+    return f"{upgrade}, {drain}, and HA cannot restart a VM elsewhere"
 
 
 def _fragile_quorum(inventory: Inventory, pool: list[Machine], schedule: Schedule) -> Iterator[str]:
@@ -86,7 +97,7 @@ def _rule_limits(inventory: Inventory, pool: list[Machine], schedule: Schedule) 
     clusters = {inventory.hosts[schedule.hosts[machine.key]].compute_cluster for machine in pool}
     if all(inventory.compute_clusters[id].drs is Drs.DISABLED for id in clusters):
         return
-    constraints = pool[0].constraints
+    constraints = pool[0].intent.enforced
     for key in sorted({term.key for term in constraints.required_terms() if term.key.startswith(TAG_PREFIX)}):
         yield f"a mandatory rule ties each VM to its {domain_noun(key)} ({key}), so HA cannot restart it outside"
     if len(pool) > 1 and any(spread.required and spread.term.key == HOSTNAME for spread in constraints.spreads):

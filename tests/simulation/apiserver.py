@@ -6,8 +6,8 @@ from itertools import count
 
 from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Ref, dig, is_deleting, uid_of
+from capv_affinity.api.times import timestamp
 from capv_affinity.kube.client import KubeError
-from capv_affinity.reconcile.status import timestamp
 from capv_affinity.server import admission
 
 

@@ -1,0 +1,81 @@
+"""What `maintenance` and `repair` work from, and what they can ask for a Machine that already runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from capv_affinity.inventory.model import Drs, Inventory
+from capv_affinity.reconcile.actions import Write
+from capv_affinity.reconcile.members import Member, Stage
+from capv_affinity.reconcile.world import World
+from capv_affinity.translate.entry import Entry
+from capv_affinity.translate.relocation import Relocations
+from capv_affinity.translate.site import Decision, Schedule
+
+VIOLATED = "Violated"
+YIELDED = "Yielded"
+BLOCKS_MAINTENANCE = "BlocksMaintenance"
+
+
+class Note(NamedTuple):
+    """For the condition Compliant."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Care:
+    note: Note | None = None
+    write: Write | None = None
+    """To be made once the VM's rules are right."""
+    destination: Decision | None = None
+    """Where to migrate the VM."""
+    out_of_rules: bool = False
+    wake_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    world: World
+    inventory: Inventory
+    members: Sequence[Member]
+    visitors: Sequence[Member]
+    schedule: Schedule
+    now: float
+
+    @cached_property
+    def free(self) -> list[Entry]:
+        everyone = (*self.members, *self.visitors)
+        return [m.entry(m.host) for m in everyone if m.stage is Stage.FREE and m.host in self.inventory.hosts]
+
+    @cached_property
+    def relocations(self) -> Relocations:
+        """Around the hosts that are promised to held VMs as well."""
+        promised = (member for member in (*self.members, *self.visitors) if member.stage is not Stage.FREE)
+        held = [m.entry(host) for m in promised if (host := self.schedule.hosts.get(m.machine.key))]
+        return Relocations(self.inventory, self.world.objects, [*self.free, *held])
+
+    def is_violating(self, member: Member) -> bool:
+        key = member.machine.key
+        return key in self.schedule.violations and key in self.relocations.violating
+
+    def is_certain(self, member: Member) -> bool:
+        return member.stage is Stage.FREE and member.vm is not None and not is_in_doubt(member, self.schedule)
+
+
+def is_in_doubt(member: Member, schedule: Schedule) -> bool:
+    """After a bad edit or a failed read, a VM that may be running is left as it is, and so are its rules."""
+    unlocated = member.vm is not None and member.vm.host is None
+    obstacle = member.machine.declared.obstacle or schedule.obstacles.get(member.machine.key)
+    return member.stage is Stage.FREE and (obstacle is not None or unlocated)
+
+
+def why_immovable(member: Member, inventory: Inventory) -> str:
+    """An override is how an administrator says that live migration upsets this VM."""
+    vm = member.vm
+    if vm is None or vm.host is None or not vm.powered_on or member.machine.vsphere_vm is None:
+        return "the VM is not running"
+    override = inventory.compute_cluster_of(vm.host).drs_overrides.get(vm.id, Drs.FULLY_AUTOMATED)
+    return "" if override is Drs.FULLY_AUTOMATED else f"the VM's DRS override ({override}) forbids migrating it"

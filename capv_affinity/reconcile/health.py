@@ -1,0 +1,49 @@
+"""Whether a Machine can be spared for a repair, and whether anything would replace it."""
+
+from collections.abc import Sequence
+
+from capv_affinity.api import names
+from capv_affinity.api.model import InvalidError
+from capv_affinity.api.objects import Objects, annotations_of, dig, modern_condition_of, namespace_of
+from capv_affinity.api.selectors import LabelSelector
+from capv_affinity.inventory.model import HostState, Inventory
+from capv_affinity.reconcile.members import Member
+from capv_affinity.scheduler.selectors import selects
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.selectors import to_selector
+
+
+def why_not_spared(member: Member, everyone: Sequence[Member], inventory: Inventory, objects: Objects) -> str:
+    machine = member.machine
+    pool = [other for other in everyone if other.machine.is_kin_of(machine)]
+    for other in everyone:
+        is_peer = other is not member and (other in pool or other.machine.is_parted_from(machine))
+        if is_peer and not _is_healthy(other, inventory):
+            return f"its peer {other.machine.name} is not healthy"
+    owner = objects.get(*machine.declared.owners[-1]) if machine.declared.owners else None
+    if dig(owner, "spec", "replicas") not in (None, len(pool)) or any(other.machine.is_outgoing for other in pool):
+        return "its pool is being scaled or rolled"
+    return ""
+
+
+def _is_healthy(member: Member, inventory: Inventory) -> bool:
+    machine, host = member.machine, inventory.hosts.get(member.host or "")
+    if not member.is_running or host is None or host.state is not HostState.CONNECTED:
+        return False
+    if machine.is_deleting or names.REMEDIATE in annotations_of(machine.object):
+        return False
+    if modern_condition_of(machine.cluster, "ControlPlaneInitialized").get("status") == "False":
+        # Without a control plane of its own, Cluster API does not look at Nodes, and no Machine is ever Ready.
+        return bool(dig(machine.object, "status", "phase") == "Running")
+    return modern_condition_of(machine.object, "Ready").get("status") == "True"
+
+
+def has_health_check(machine: Machine, objects: Objects) -> bool:
+    for check in objects.all(names.HEALTH_CHECK):
+        if (namespace_of(check), dig(check, "spec", "clusterName")) == machine.identity[:2]:
+            try:
+                if selects(to_selector(LabelSelector.parse(dig(check, "spec", "selector"))), machine.identity.labels):
+                    return True
+            except InvalidError:
+                continue
+    return False

@@ -1,0 +1,140 @@
+"""Mends violations where `repair` asks for it: one Machine of a Cluster at a time, and never in a loop.
+
+A repair is announced in the Cluster's log, carried out, and closed. Each is a write of its own, from observed state.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import annotations_of
+from capv_affinity.api.times import moment_of, timestamp
+from capv_affinity.reconcile.actions import annotate
+from capv_affinity.reconcile.care import VIOLATED, Care, Note, Scene, why_immovable
+from capv_affinity.reconcile.health import has_health_check, why_not_spared
+from capv_affinity.reconcile.members import Member
+from capv_affinity.reconcile.repair_log import MAX_REPEATS, MEMORY, RepairLog
+from capv_affinity.translate.conduct import CONTRADICTION, Repair
+from capv_affinity.translate.relocation import Relocation
+
+
+def care_for_violations(scene: Scene) -> Iterator[tuple[str, Care]]:
+    clusters: dict[tuple[str, str], list[Member]] = defaultdict(list)
+    for member in scene.members:
+        clusters[member.machine.identity.namespace, member.machine.identity.cluster].append(member)
+    for members in clusters.values():
+        if any(member.machine.intent.conduct.repair is not Repair.NONE or _is_marked(member) for member in members):
+            yield from ((member.machine.key, care) for member, care in _Repairs(scene, members).cares().items())
+
+
+def is_being_migrated(member: Member, now: float) -> bool:
+    log = RepairLog.of(member.machine.cluster) if member.machine.intent.conduct.repair is Repair.MIGRATE else None
+    return log is not None and log.is_open_for(member.machine.name, now, in_motion=member.is_in_motion)
+
+
+def _is_marked(member: Member) -> bool:
+    return annotations_of(member.machine.object).get(names.REMEDIATE) == names.REMEDIATE_BY_US
+
+
+def _saying(message: str, wake_at: float | None = None) -> Care:
+    return Care(Note(VIOLATED, message), wake_at=wake_at)
+
+
+class _Repairs:
+    """Of one Cluster."""
+
+    def __init__(self, scene: Scene, members: Sequence[Member]) -> None:
+        self._scene, self._members, self._now = scene, members, scene.now
+        self._certain = [member for member in members if scene.is_certain(member) and not member.machine.is_deleting]
+        asking = (member for member in self._certain if member.machine.intent.conduct.repair is not Repair.NONE)
+        self._wrong = [member for member in asking if scene.is_violating(member)]
+
+    def cares(self) -> dict[Member, Care]:
+        marked = {member: self._of_marked(member) for member in self._certain if _is_marked(member)}
+        log = RepairLog.of(self._members[0].machine.cluster)
+        if log is None:
+            why = f"repair waits: the Cluster's annotation {names.REPAIRS} cannot be read; remove it"
+            return dict.fromkeys(self._wrong, _saying(why)) | marked
+        for member in self._members:
+            if log.is_open_for(member.machine.name, self._now, in_motion=member.is_in_motion):
+                others = dict.fromkeys(self._wrong, _saying(f"{member.machine.name} is being repaired"))
+                return others | marked | {member: replace(self._carry_on(member, log), wake_at=log.last_ended)}
+        return (self._pause(log) or self._choose(log)) | marked
+
+    def _of_marked(self, member: Member) -> Care:
+        machine, objects = member.machine, self._scene.world.objects
+        if member not in self._wrong or machine.intent.conduct.repair is not Repair.REPLACE:
+            return Care(write=annotate("it need not be replaced", machine.object, names.REMEDIATE, None))
+        if names.HEALTH_CHECK not in objects.known or has_health_check(machine, objects):
+            return _saying("it is marked for replacement")
+        return _saying("it is marked for replacement, but no MachineHealthCheck covers it, so nothing will replace it")
+
+    def _carry_on(self, member: Member, log: RepairLog) -> Care:
+        machine, under_way = member.machine, _saying("it is being repaired")
+        if member.is_in_motion:
+            return under_way
+        failure = self._scene.world.failures.get(member.move_key)
+        if failure and log.last and failure.retry_at > moment_of(log.last.began):
+            return replace(under_way, write=log.end(self._now, failure.message))
+        if member not in self._wrong or _is_marked(member):
+            return replace(under_way if member in self._wrong else Care(), write=log.end(self._now))
+        if isinstance(found := self._way(member), str):
+            return _saying(f"repair waits: {found}")
+        if machine.intent.conduct.repair is Repair.MIGRATE:
+            return replace(under_way, destination=found.decision)
+        mark = annotate("have it replaced", machine.object, names.REMEDIATE, names.REMEDIATE_BY_US)
+        return replace(under_way, write=mark)
+
+    def _pause(self, log: RepairLog) -> dict[Member, Care]:
+        """What keeps every repair of the Cluster from starting."""
+        until = log.last_ended + self._scene.world.options.repair_cooldown
+        busy = (m for m in self._members if m.yielded_from or _is_marked(m) or (m.moving and m.moving.live))
+        if other := next(busy, None):
+            doing = "has yielded to maintenance" if other.yielded_from else "is being repaired"
+            return dict.fromkeys(self._wrong, _saying(f"repair waits: {other.machine.name} {doing}"))
+        if self._now < until and log.last:
+            cause = f"a failed repair ({log.last.error})" if log.last.error else "the Cluster's last repair"
+            return dict.fromkeys(self._wrong, _saying(f"repair waits until {timestamp(until)}, after {cause}", until))
+        return {}
+
+    def _choose(self, log: RepairLog) -> dict[Member, Care]:
+        cares, ways = {}, {}
+        for member in self._wrong:
+            repeats = [attempt for attempt in log.recent(self._now) if attempt.subject == self._subject(member, log)]
+            if len(repeats) >= MAX_REPEATS:
+                why = f"repair has stopped after {len(repeats)} attempts in a day"
+                advice = f"find what undoes it, then remove the Cluster's annotation {names.REPAIRS}"
+                cares[member] = _saying(f"{why}; {advice}", moment_of(repeats[0].began) + MEMORY)
+            elif isinstance(found := self._way(member), str):
+                cares[member] = _saying(f"repair waits: {found}")
+            else:
+                ways[member] = found
+        if not ways:
+            return cares
+        # The fewest moves; then spare the quorum; then take the one that has strayed; then the youngest.
+        chosen = max(
+            ways, key=lambda m: (ways[m].mended, not m.machine.holds_quorum, m.host != m.stored_host, m.created)
+        )
+        begin = log.begin(chosen.machine.name, self._subject(chosen, log), self._now)
+        others = dict.fromkeys(ways, _saying(f"{chosen.machine.name} is being repaired"))
+        return cares | others | {chosen: replace(_saying("it is being repaired"), write=begin)}
+
+    def _subject(self, member: Member, log: RepairLog) -> str:
+        machine, recent = member.machine, log.recent(self._now)
+        replaces = machine.intent.conduct.repair is Repair.REPLACE
+        is_replacement = replaces and bool(recent) and member.created >= moment_of(recent[0].began)
+        return machine.identity.pool if is_replacement else machine.name
+
+    def _way(self, member: Member) -> Relocation | str:
+        scene, machine = self._scene, member.machine
+        match machine.intent.conduct.repair:
+            case Repair.MIGRATE:
+                why = "a task is running on the VM" if member.is_in_motion else why_immovable(member, scene.inventory)
+            case Repair.REPLACE:
+                why = "" if machine.declared.owners else "it has no owner that could replace it"
+            case _:
+                why = CONTRADICTION
+        everyone = (*scene.members, *scene.visitors)
+        why = why or why_not_spared(member, everyone, scene.inventory, scene.world.objects)
+        return why or scene.relocations.of(machine.key)

@@ -1,0 +1,38 @@
+"""A Machine as it is put to the scheduler."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from capv_affinity.inventory.model import Vm
+from capv_affinity.translate.intent import Intent
+from capv_affinity.translate.machines import Machine
+
+
+class Confinement(NamedTuple):
+    reason: str
+    """Said of all other hosts; see `Rejection`."""
+    hosts: frozenset[str]
+
+
+class Entry(NamedTuple):
+    machine: Machine
+    vm: Vm | None
+    host: str | None
+    """By id: where a placed Machine is, or the earlier decision for a pending one."""
+    moving_to: str | None = None
+    """The datastore that its disks are being copied to."""
+    shares_with: str | None = None
+    """The key of the partner that its Placement names. Empty if that names none, and None if there is no record."""
+    confinements: tuple[Confinement, ...] = ()
+
+    @property
+    def is_running(self) -> bool:
+        return self.vm is not None and self.vm.powered_on
+
+
+def as_if(entries: Iterable[Entry], intended: Callable[[Intent], Intent]) -> list[Entry]:
+    """The same Machines, with something else declared."""
+    intended = cache(intended)
+    return [e._replace(machine=replace(e.machine, intent=intended(e.machine.intent))) for e in entries]
