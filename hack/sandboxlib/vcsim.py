@@ -12,6 +12,8 @@ from urllib.parse import unquote, urlencode, urlsplit
 
 from pyVmomi import SoapStubAdapter, vim
 
+from sandboxlib.admin import Admin
+
 TIMEOUT = 120
 
 
@@ -114,9 +116,15 @@ class Vcsim:
         """End one user's SOAP sessions, or everyone's."""
         self._request("POST", "expire-sessions", user=user)
 
-    def withhold(self, user: str, privileges: Iterable[str]) -> None:
-        """Make these the privileges that a user lacks. An empty list gives all of them back."""
-        self._request("POST", "privileges", body={"user": user, "withheld": list(privileges)})
+    def withhold(self, user: str, privileges: Iterable[str], on: Iterable[str] = ()) -> None:
+        """Make these the privileges that a user lacks, `on` the objects with these ids or else on all.
+
+        An empty list gives all of them back.
+        """
+        self._request("POST", "privileges", body={"user": user, "withheld": list(privileges), "on": list(on)})
+
+    def admin(self, datacenter: str = "dc1") -> Admin:
+        return Admin(lambda action, order: self._request("POST", action, body={"datacenter": datacenter, **order}))
 
     def _request(self, verb: str, endpoint: str, *, body: Mapping[str, Any] | None = None, user: str = "") -> Any:
         connection = http.client.HTTPSConnection(self.host, self.port, timeout=TIMEOUT, context=self._tls)

@@ -29,6 +29,7 @@ class Site:
         self.name = f"dc-{uuid.uuid4().hex[:8]}"
         self.user = f"{vcsim.username}-{self.name}"  # for the code under test: its calls and faults are its own
         self.apply(*clusters, datastores=datastores)
+        self.admin = vcsim.admin(self.name)
         self.instance = vcsim.connect(f"{vcsim.username}-observer")
         self.content = self.instance.RetrieveContent()
         self.datacenter = self.find("")
@@ -155,6 +156,7 @@ class Site:
         self.vcsim.expire_sessions(self.user)
         with contextlib.suppress(vim.fault.NotAuthenticated):  # a test may have ended every session
             self.content.sessionManager.Logout()
+        self.admin.remove()
 
 
 @pytest.fixture(scope="session")

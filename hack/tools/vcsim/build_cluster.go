@@ -119,7 +119,7 @@ func (c *call) summarize(resource *mo.ComputeResource) {
 		total.NumCpuThreads += hardware.NumCpuThreads
 		total.TotalCpu += megahertz
 		total.TotalMemory += hardware.MemorySize
-		if checkUsable(host) == nil {
+		if c.checkUsable(host) == nil {
 			total.NumEffectiveHosts++
 			total.EffectiveCpu += megahertz
 			total.EffectiveMemory += hardware.MemorySize / mebibyte

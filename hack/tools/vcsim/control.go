@@ -33,7 +33,7 @@ func (v *vCenter) routeControl(mux *http.ServeMux) {
 		return nothing{}, nil
 	}))
 	mux.Handle("POST /control/expire-sessions", control(v, func(c *call, user string, _ *nothing) (any, error) {
-		c.ctx.Map.SessionManager().TerminateSession(c.ctx, &types.TerminateSession{SessionId: c.sessionsOf(user)})
+		c.expire(c.sessionsOf(user))
 		return nothing{}, nil
 	}))
 	mux.Handle("POST /control/privileges", control(v, func(c *call, _ string, order *withholding) (any, error) {
@@ -64,6 +64,19 @@ func decode(from io.Reader, into any) error {
 	decoder := json.NewDecoder(from)
 	decoder.DisallowUnknownFields()
 	return decoder.Decode(into)
+}
+
+// expire ends sessions. The simulator would go on keeping their views up to date.
+func (c *call) expire(keys []string) {
+	c.ctx.Map.SessionManager().TerminateSession(c.ctx, &types.TerminateSession{SessionId: keys})
+	for _, key := range keys {
+		if owned := c.sessions[key]; owned != nil {
+			for _, view := range owned.AllReference("ContainerView") {
+				c.ctx.Map.RemoveHandler(view.(simulator.RegisterObject))
+			}
+		}
+		delete(c.sessions, key)
+	}
 }
 
 // sessionsOf returns the keys of one user's sessions, or of all for the empty name.

@@ -23,6 +23,10 @@ func (v *vCenter) dispatch(ctx *simulator.Context, method *simulator.Method) (mo
 		v.counts.addLogin(user, ctx.Map.SessionManager().ValidLogin(login))
 	}
 	v.counts.add(user, method.Name)
+	if ctx.Session != nil {
+		v.sessions[ctx.Session.Key] = ctx.Session.Registry
+		(&call{v, ctx}).noteWrite(method.Name, method.This, user)
+	}
 
 	injected := v.faults.take(method.Name, user)
 	if injected.Delay > 0 {
@@ -68,9 +72,16 @@ func (c *call) responder(method simulator.Method, injected fault) func() reply {
 			return p.WaitForUpdates(c.ctx, req)
 		})
 	case *types.WaitForUpdatesEx:
+		if respond := c.poll(req); respond != nil {
+			return respond
+		}
 		return c.longPoll(req.This, func(p *simulator.PropertyCollector) soap.HasFault {
 			return p.WaitForUpdatesEx(c.ctx, req)
 		})
+	case *types.Logout:
+		delete(c.sessions, c.ctx.Session.Key)
+	case *types.RefreshRecommendation:
+		return func() reply { return c.refreshRecommendation(req) }
 	case *types.QueryEvents:
 		widenEventQuery(req)
 	case *types.CreateClusterEx:

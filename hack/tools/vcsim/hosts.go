@@ -16,10 +16,11 @@ type hostState struct {
 }
 
 var hostStates = map[string]hostState{
-	"connected":    {types.HostSystemConnectionStateConnected, types.HostSystemPowerStatePoweredOn, false},
-	"maintenance":  {types.HostSystemConnectionStateConnected, types.HostSystemPowerStatePoweredOn, true},
-	"standby":      {types.HostSystemConnectionStateConnected, types.HostSystemPowerStateStandBy, false},
-	"disconnected": {types.HostSystemConnectionStateDisconnected, types.HostSystemPowerStateUnknown, false},
+	"connected":     {types.HostSystemConnectionStateConnected, types.HostSystemPowerStatePoweredOn, false},
+	"maintenance":   {types.HostSystemConnectionStateConnected, types.HostSystemPowerStatePoweredOn, true},
+	"standby":       {types.HostSystemConnectionStateConnected, types.HostSystemPowerStateStandBy, false},
+	"disconnected":  {types.HostSystemConnectionStateDisconnected, types.HostSystemPowerStateUnknown, false},
+	"notResponding": {types.HostSystemConnectionStateNotResponding, types.HostSystemPowerStateUnknown, false},
 }
 
 func (c *call) setHostState(host *hostObject, state hostState) {
@@ -29,18 +30,18 @@ func (c *call) setHostState(host *hostObject, state hostState) {
 		{Name: "runtime.inMaintenanceMode", Val: state.maintenance},
 	})
 	for _, id := range host.Vm {
-		vm, connection := get[vmObject](c, id), types.VirtualMachineConnectionState(state.connection)
-		c.set(vm, "runtime.connectionState", connection)
-		c.set(vm, "summary.runtime.connectionState", connection)
+		c.followHost(get[vmObject](c, id))
 	}
 }
 
-func (c *call) enterMaintenance(req *types.EnterMaintenanceMode_Task) (any, *refusal) {
-	return c.switchHost(req.This, "maintenance")
-}
-
-func (c *call) exitMaintenance(req *types.ExitMaintenanceMode_Task) (any, *refusal) {
-	return c.switchHost(req.This, "connected")
+// followHost makes a VM as reachable as its host.
+func (c *call) followHost(vm *vmObject) {
+	connection := types.VirtualMachineConnectionStateConnected
+	if checkConnected(c.hostOf(vm)) != nil {
+		connection = types.VirtualMachineConnectionStateDisconnected
+	}
+	c.set(vm, "runtime.connectionState", connection)
+	c.set(vm, "summary.runtime.connectionState", connection)
 }
 
 func (c *call) disconnect(req *types.DisconnectHost_Task) (any, *refusal) {
@@ -67,8 +68,10 @@ func checkConnected(host *hostObject) *refusal {
 	return nil
 }
 
-func checkUsable(host *hostObject) *refusal {
+func (c *call) checkUsable(host *hostObject) *refusal {
 	switch {
+	case c.isDraining(host):
+		return refuse(&types.InvalidHostState{Host: &host.Self}, "host %s is entering maintenance mode", host.Name)
 	case host.Runtime.InMaintenanceMode:
 		return refuse(&types.InvalidHostState{Host: &host.Self}, "host %s is in maintenance mode", host.Name)
 	case host.Runtime.PowerState == types.HostSystemPowerStateStandBy:
@@ -79,7 +82,7 @@ func checkUsable(host *hostObject) *refusal {
 
 // checkHome says whether a host can hold a VM that is off, given its datastores and devices.
 func (c *call) checkHome(host *hostObject, datastores []ref, devices []types.BaseVirtualDevice) *refusal {
-	if why := checkUsable(host); why != nil {
+	if why := c.checkUsable(host); why != nil {
 		return why
 	}
 	for _, id := range datastores {

@@ -61,13 +61,15 @@ func (c *call) computeResource(id ref) *mo.ComputeResource {
 	return get[mo.ComputeResource](c, id)
 }
 
+// datacenterOf returns nil for what lies above the datacenters.
 func (c *call) datacenterOf(entity mo.Entity) *simulator.Datacenter {
-	for {
+	for entity != nil && entity.Entity().Parent != nil {
 		if datacenter, ok := entity.(*simulator.Datacenter); ok {
 			return datacenter
 		}
-		entity = c.ctx.Map.Get(*entity.Entity().Parent).(mo.Entity)
+		entity, _ = c.ctx.Map.Get(*entity.Entity().Parent).(mo.Entity)
 	}
+	return nil
 }
 
 // set changes a property and tells those who wait for updates.

@@ -24,10 +24,10 @@ func (c *call) powerOn(req *types.PowerOnVM_Task) (any, *refusal) {
 // admit checks that a VM may start where it is. If only a rule objects and DRS is automated, it moves the VM first.
 func (c *call) admit(vm *vmObject) *refusal {
 	host := c.hostOf(vm)
-	if why := cmp.Or(checkUsable(host), c.checkRoom(host, vm)); why != nil {
+	if why := cmp.Or(c.checkUsable(host), c.checkRoom(host, vm)); why != nil {
 		return why
 	}
-	if !c.isAutomated(vm) {
+	if mode := c.drsMode(vm); mode == "" || mode == types.DrsBehaviorManual {
 		return c.checkRules(vm, host, blocksPowerOn)
 	}
 
@@ -38,36 +38,14 @@ func (c *call) admit(vm *vmObject) *refusal {
 			return nil
 		}
 		better, none := c.firstHost(c.clusterOf(host).Host, func(other *hostObject) *refusal {
-			return cmp.Or(
-				c.checkHome(other, vm.Datastore, vm.Config.Hardware.Device),
-				c.checkRoom(other, vm),
-				c.checkRules(vm, other, counts))
+			return c.checkFit(vm, other, counts)
 		})
 		if none == nil {
-			from := c.whereabouts(vm)
-			c.moveToHost(vm, better, get[poolObject](c, *vm.ResourcePool))
-			c.post(&types.DrsVmMigratedEvent{VmMigratedEvent: c.migration(vm, from)})
+			c.shift(vm, better, byDRS)
 			return nil
 		}
 	}
 	return why
-}
-
-// isAutomated says whether DRS chooses the VM's host at power-on.
-func (c *call) isAutomated(vm *vmObject) bool {
-	parent := c.clusterOf(c.hostOf(vm))
-	if parent == nil {
-		return false
-	}
-	config := configOf(parent)
-	enabled, behavior := isSet(config.DrsConfig.Enabled), config.DrsConfig.DefaultVmBehavior
-	for _, override := range config.DrsVmConfig {
-		if override.Key == vm.Self && isSet(config.DrsConfig.EnableVmBehaviorOverrides) {
-			enabled = enabled && (override.Enabled == nil || *override.Enabled)
-			behavior = cmp.Or(override.Behavior, behavior)
-		}
-	}
-	return enabled && behavior != types.DrsBehaviorManual
 }
 
 // powerOnMany exists so that the datacenter's method is no way around the checks.

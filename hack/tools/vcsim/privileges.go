@@ -7,18 +7,24 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// withholding replaces the privileges that a user lacks. They are lacking on every object.
+// withholding replaces the privileges that a user lacks.
 type withholding struct {
 	User     string   `json:"user"`
 	Withheld []string `json:"withheld"`
+	On       []string `json:"on"` // ids of objects; empty: all
 }
 
 func (c *call) withhold(order *withholding) error {
 	if order.User == "" {
 		return errors.New("user is needed")
 	}
-	c.withheld[order.User] = order.Withheld
+	c.withheld[order.User] = order
 	return nil
+}
+
+func (c *call) lacks(user, privilege string, on ref) bool {
+	w := c.withheld[user]
+	return w != nil && slices.Contains(w.Withheld, privilege) && (len(w.On) == 0 || slices.Contains(w.On, on.Value))
 }
 
 type need struct {
@@ -29,7 +35,7 @@ type need struct {
 // authorize fails the call itself, as vCenter does: no task is made.
 func (c *call) authorize(request any) *refusal {
 	for _, n := range c.needs(request) {
-		if slices.Contains(c.withheld[c.ctx.Session.UserName], n.privilege) {
+		if c.lacks(c.ctx.Session.UserName, n.privilege, n.on) {
 			return refuse(&types.NoPermission{Object: &n.on, PrivilegeId: n.privilege},
 				"Permission to perform this operation was denied.")
 		}
@@ -41,6 +47,8 @@ func (c *call) needs(request any) []need {
 	switch req := request.(type) {
 	case *types.ReconfigureComputeResource_Task:
 		return []need{{"Host.Inventory.EditCluster", req.This}}
+	case *types.CreateVM_Task:
+		return []need{{"VirtualMachine.Inventory.Create", req.This}}
 	case *types.CheckRelocate_Task:
 		return []need{{"Resource.QueryVMotion", req.Vm}}
 	case *types.RelocateVM_Task:
@@ -85,7 +93,7 @@ func (c *call) grants(user string, entities []ref, privileges []string) (grants 
 		grant := types.EntityPrivilege{Entity: entity}
 		for _, id := range privileges {
 			grant.PrivAvailability = append(grant.PrivAvailability,
-				types.PrivilegeAvailability{PrivId: id, IsGranted: !slices.Contains(c.withheld[user], id)})
+				types.PrivilegeAvailability{PrivId: id, IsGranted: !c.lacks(user, id, entity)})
 		}
 		grants = append(grants, grant)
 	}
@@ -99,7 +107,7 @@ func (c *call) hasPrivilegeOnEntity(req *types.HasPrivilegeOnEntity) reply {
 	}
 	var response HasPrivilegeOnEntityResponse
 	for _, id := range req.PrivId {
-		response.Returnval = append(response.Returnval, !slices.Contains(c.withheld[c.ctx.Session.UserName], id))
+		response.Returnval = append(response.Returnval, !c.lacks(c.ctx.Session.UserName, id, req.Entity))
 	}
 	return reply{Res: response}
 }

@@ -35,12 +35,7 @@ func (c *call) relocate(req *types.RelocateVM_Task) (any, *refusal) {
 	from := c.whereabouts(vm)
 	c.moveToHost(vm, planned.host, planned.pool)
 	c.moveFiles(vm, planned)
-	if isRunning(vm) {
-		event := c.migration(vm, from)
-		c.post(&event)
-	} else {
-		c.post(c.relocation(vm, from))
-	}
+	c.noteMove(vm, from, c.ctx.Session.UserName)
 	if len(req.Spec.DeviceChange) > 0 {
 		spec := types.VirtualMachineConfigSpec{DeviceChange: req.Spec.DeviceChange}
 		return c.reconfigureVM(&types.ReconfigVM_Task{This: vm.Self, Spec: spec})
@@ -172,6 +167,7 @@ func (c *call) moveToHost(vm *vmObject, host *hostObject, pool *poolObject) {
 		{Name: "summary.runtime.host", Val: host.Self},
 		{Name: "resourcePool", Val: pool.Self},
 	})
+	c.followHost(vm)
 	if *oldHost.Parent != *host.Parent {
 		c.leaveCluster(vm, c.clusterOf(oldHost))
 	}

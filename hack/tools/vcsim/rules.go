@@ -21,8 +21,9 @@ func blocksPowerOn(rule types.BaseClusterRuleInfo) bool {
 	return membersOf(rule) != nil || isMandatory(rule)
 }
 
-// checkRules says whether the VM would break a rule by running on a host. Peers count only while they run.
-func (c *call) checkRules(vm *vmObject, host *hostObject, counts ruleFilter) *refusal {
+// checkRules says whether the VM would break a rule by running on a host. Peers count only while they run, and
+// those `along` count as being on that host.
+func (c *call) checkRules(vm *vmObject, host *hostObject, counts ruleFilter, along ...*vmObject) *refusal {
 	parent := c.clusterOf(host)
 	if parent == nil {
 		return nil
@@ -30,7 +31,7 @@ func (c *call) checkRules(vm *vmObject, host *hostObject, counts ruleFilter) *re
 	config := configOf(parent)
 	for _, rule := range config.Rule {
 		info := rule.GetClusterRuleInfo()
-		if isSet(info.Enabled) && counts(rule) && c.breaks(config, rule, vm.Self, host.Self) {
+		if isSet(info.Enabled) && counts(rule) && c.breaks(config, rule, vm.Self, host.Self, along) {
 			return refuse(&types.RuleViolation{Host: &host.Self, Rule: rule},
 				"%s on host %s would violate the rule %s", vm.Name, host.Name, info.Name)
 		}
@@ -38,7 +39,9 @@ func (c *call) checkRules(vm *vmObject, host *hostObject, counts ruleFilter) *re
 	return nil
 }
 
-func (c *call) breaks(config *types.ClusterConfigInfoEx, rule types.BaseClusterRuleInfo, vm, host ref) bool {
+func (c *call) breaks(
+	config *types.ClusterConfigInfoEx, rule types.BaseClusterRuleInfo, vm, host ref, along []*vmObject,
+) bool {
 	if tie, ok := rule.(*types.ClusterVmHostRuleInfo); ok {
 		if !slices.Contains(groupNamed[types.ClusterVmGroup](config, tie.VmGroupName).Vm, vm) {
 			return false
@@ -52,7 +55,8 @@ func (c *call) breaks(config *types.ClusterConfigInfoEx, rule types.BaseClusterR
 	members := *membersOf(rule)
 	return slices.Contains(members, vm) && slices.ContainsFunc(members, func(id ref) bool {
 		peer, gone := find[vmObject](c, id) // a VM can go with its folder, unseen by this layer
-		return gone == nil && id != vm && isRunning(peer) && (*peer.Runtime.Host == host) == keepsApart(rule)
+		return gone == nil && id != vm && isRunning(peer) &&
+			(*peer.Runtime.Host == host || slices.Contains(along, peer)) == keepsApart(rule)
 	})
 }
 

@@ -22,6 +22,7 @@ var taskKinds map[string]taskKind
 // The table is filled at start, because one of its entries refers back to it.
 func init() {
 	taskKinds = map[string]taskKind{
+		"CreateVM_Task":             kind[types.CreateVM_TaskResponse]("createVm", (*call).create),
 		"CloneVM_Task":              kind[types.CloneVM_TaskResponse]("clone", (*call).clone),
 		"RelocateVM_Task":           kind[types.RelocateVM_TaskResponse]("relocate", (*call).relocate),
 		"CheckRelocate_Task":        kind[types.CheckRelocate_TaskResponse]("checkRelocate", (*call).checkRelocate),
@@ -72,11 +73,18 @@ func (c *call) startTask(kind taskKind, entity ref, request any, injected fault)
 		if exclusive {
 			delete(c.busy, entity)
 		}
+		if hasEnded(task) { // it was cancelled
+			return
+		}
 		if injected.TaskFault != "" {
 			c.finish(task, nil, injectedFault(injected.TaskFault, entity))
 			return
 		}
 		result, why := kind.run(c, request)
+		if d, lasts := result.(*drain); lasts {
+			c.beginDrain(d, task)
+			return
+		}
 		c.finish(task, result, why)
 	}
 	if injected.Hold == 0 {
@@ -89,6 +97,8 @@ func (c *call) startTask(kind taskKind, entity ref, request any, injected fault)
 	}()
 	return task.Self
 }
+
+func hasEnded(task *simulator.Task) bool { return task.Info.CompleteTime != nil }
 
 func (c *call) checkIdle(vm ref) *refusal {
 	if task, ok := c.busy[vm]; ok {

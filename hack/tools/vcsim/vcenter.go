@@ -36,14 +36,18 @@ type vCenter struct {
 	service *simulator.Service
 	folder  string // holds the datastores' files
 
-	sites    map[string]*site    // by datacenter name
-	capacity map[ref]int64       // bytes of each datastore
-	busy     map[ref]ref         // the task that runs on a VM
-	withheld map[string][]string // privileges, by user
-	ruleKey  int32               // the last one assigned
+	sites    map[string]*site               // by datacenter name
+	capacity map[ref]int64                  // bytes of each datastore
+	busy     map[ref]ref                    // the task that runs on a VM
+	drains   map[ref]*drain                 // the latest of each host
+	withheld map[string]*withholding        // by user
+	sessions map[string]*simulator.Registry // what each owns, by its key
+	ruleKey  int32                          // the last one assigned
 	tags     *tagger
 	faults   faults
 	counts   counts
+	journal  journal
+	stamps   stamps
 }
 
 func start(listen *url.URL, initial *inventory) (*vCenter, error) {
@@ -63,7 +67,10 @@ func start(listen *url.URL, initial *inventory) (*vCenter, error) {
 		sites:    map[string]*site{},
 		capacity: map[ref]int64{},
 		busy:     map[ref]ref{},
-		withheld: map[string][]string{},
+		drains:   map[ref]*drain{},
+		withheld: map[string]*withholding{},
+		sessions: map[string]*simulator.Registry{},
+		stamps:   stamps{of: map[ref]int{}},
 		faults:   faults{cleared: make(chan struct{})},
 		counts:   counts{},
 	}
@@ -86,9 +93,11 @@ func start(listen *url.URL, initial *inventory) (*vCenter, error) {
 	v.service.ServeMux.HandleFunc("POST /sdk", v.serveSOAP)
 	v.service.ServeMux.HandleFunc("POST /sdk/vimService", v.serveSOAP)
 	v.routeControl(v.service.ServeMux)
+	v.routeAdmin(v.service.ServeMux)
 
 	registry := v.service.Context.Map
 	registry.Handler = v.dispatch
+	registry.AddHandler(&v.stamps)
 	registry.SessionManager().ValidLogin = func(login *types.Login) bool {
 		password, _ := listen.User.Password()
 		return strings.HasPrefix(login.UserName, listen.User.Username()) && login.Password == password

@@ -9,6 +9,32 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
+func (c *call) create(req *types.CreateVM_Task) (any, *refusal) {
+	folder, noFolder := find[simulator.Folder](c, req.This)
+	pool, noPool := find[poolObject](c, req.Pool)
+	devices, badDevice := changeDevices(nil, req.Config.DeviceChange)
+	if why := cmp.Or(noFolder, noPool, badDevice); why != nil {
+		return nil, why
+	}
+	var path object.DatastorePath
+	path.FromString(cmp.Or(req.Config.Files, new(types.VirtualMachineFileInfo)).VmPathName)
+	home := named[dsObject](c, path.Datastore, c.datacenterOf(pool).Datastore)
+	if home == nil {
+		return nil, refuse(&types.InvalidDatastore{Name: path.Datastore}, "there is no datastore %q", path.Datastore)
+	}
+	host, why := c.cloneHost(req.Host, pool, func(host *hostObject) *refusal {
+		return c.checkHome(host, []ref{home.Self}, devices)
+	})
+	if why != nil {
+		return nil, why
+	}
+	vm, why := c.createVM(req.Config, devices, folder, pool, host, home)
+	if why != nil {
+		return nil, why
+	}
+	return vm.Self, nil
+}
+
 // createVM has the simulator make a VM on a host that has been checked: it panics on one that lacks a datastore.
 func (c *call) createVM(
 	config types.VirtualMachineConfigSpec, devices []types.BaseVirtualDevice,

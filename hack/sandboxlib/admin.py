@@ -1,0 +1,86 @@
+"""What an administrator, DRS or a failure does to one datacenter of the strict vCenter. Objects go by their names."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Migration:
+    vm: str
+    source: str
+    target: str
+    running: bool
+    by: str
+    """A user's name, `drs`, `ha` or `force`."""
+
+
+@dataclass(frozen=True)
+class Write:
+    """A call that asked for a task, whether or not it was refused."""
+
+    method: str
+    object: str
+    by: str
+
+
+class Admin:
+    def __init__(self, send: Callable[[str, Mapping[str, Any]], Any]) -> None:
+        self._send = send
+
+    def enter_maintenance(self, host: str) -> None:
+        """Returns at once. The task runs until the host is empty, which only fully automated DRS sees to."""
+        self._send("enter-maintenance", {"host": host})
+
+    def cancel_maintenance(self, host: str) -> None:
+        self._send("cancel-maintenance", {"host": host})
+
+    def exit_maintenance(self, host: str) -> None:
+        self._send("exit-maintenance", {"host": host})
+
+    def host_state(self, host: str) -> str:
+        """`connected`, `enteringMaintenance`, `maintenance`, `standby`, `disconnected` or `notResponding`."""
+        return str(self._send("host-state", {"host": host}))
+
+    def fail_host(self, host: str, *, restart: bool = True, keep_apart: bool = False) -> None:
+        """HA restarts its VMs. With `keep_apart` it leaves one down rather than break an anti-affinity rule."""
+        self._send("fail-host", {"host": host, "restart": restart, "keepApart": keep_apart})
+
+    def recover_host(self, host: str) -> None:
+        """The VMs that were left on it come back powered off."""
+        self._send("recover-host", {"host": host})
+
+    def force(self, vm: str, host: str) -> None:
+        """Put a VM on a host, whatever the rules say."""
+        self._send("force", {"vm": vm, "host": host})
+
+    def set_drs(self, compute_cluster: str, mode: str) -> None:
+        self._send("set-drs", {"computeCluster": compute_cluster, "drs": mode})
+
+    def override_drs(self, vm: str, mode: str | None) -> None:
+        """None removes the override."""
+        self._send("override-drs", {"vm": vm, "drs": mode})
+
+    def run_drs(self, compute_cluster: str) -> None:
+        """One round in which DRS corrects broken rules. It runs none by itself."""
+        self._send("run-drs", {"computeCluster": compute_cluster})
+
+    def retag(self, host: str, tags: Mapping[str, str]) -> None:
+        """Replace a host's tags, by category."""
+        self._send("retag", {"host": host, "tags": tags})
+
+    def migrations(self, by: str | None = None) -> list[Migration]:
+        """Moves, cold and live, oldest first."""
+        return [Migration(**entry) for entry in self._journal("migrations", by)]
+
+    def writes(self, by: str | None = None) -> list[Write]:
+        """Oldest first. What this class does is not among them."""
+        return [Write(**entry) for entry in self._journal("writes", by)]
+
+    def remove(self) -> None:
+        """Take the datacenter away, with all that is in it."""
+        self._send("remove-datacenter", {})
+
+    def _journal(self, part: str, by: str | None) -> list[dict[str, Any]]:
+        entries = (entry for entry in self._send("journal", {})[part] if by in (None, entry["by"]))
+        return [{key: value for key, value in entry.items() if key != "datacenter"} for entry in entries]
