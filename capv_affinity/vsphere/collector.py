@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from pyVmomi import vim, vmodl
 
+from capv_affinity.vsphere.errors import from_fault
 from capv_affinity.vsphere.session import Session
 
 PAGE_SIZE = 1000
@@ -70,7 +71,7 @@ def _retrieve(session: Session, objects: list[Any], wanted: Wanted) -> list[Row]
             for missing in found.missingSet:
                 # An ended session raises nothing here. It would look like an inventory without properties.
                 if isinstance(missing.fault, vim.fault.NotAuthenticated):
-                    raise missing.fault
+                    raise from_fault(missing.fault)
             rows.append(Row(found.obj, {value.name: value.val for value in found.propSet}, not found.missingSet))
         page = collector.ContinueRetrievePropertiesEx(page.token) if page.token else None
     return rows

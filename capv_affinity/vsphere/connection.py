@@ -6,13 +6,18 @@ verification off for later connections, and `SmartConnect` verifies nothing on l
 
 import hashlib
 import ssl
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from http.client import HTTPSConnection
 from urllib.parse import urlsplit
 
-from capv_affinity.vsphere.errors import VCenterError
+from capv_affinity.vsphere.errors import CertificateError, VCenterError
 
 _DIGESTS = {40: hashlib.sha1, 64: hashlib.sha256}
+
+AroundCall = Callable[[str], AbstractContextManager[object]]
+"""Wraps each request, given its method's name. It sees a failure as a VCenterError, and may raise to send nothing."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,9 @@ class Endpoint:
     password: str = field(repr=False)
     thumbprint: str = ""
     insecure: bool = False
-    """Accept any certificate. A thumbprint is checked all the same."""
+    """Accept any certificate. A thumbprint or a CA bundle is checked all the same."""
+    ca_bundle: str = ""
+    """The path of a PEM file to trust in place of the system's CAs, where there is no thumbprint."""
 
     @property
     def address(self) -> tuple[str, int]:
@@ -41,13 +48,29 @@ def connect(endpoint: Endpoint, timeout: float) -> HTTPSConnection:
     pin = endpoint.thumbprint.replace(":", "").strip().lower()
     if endpoint.thumbprint and len(pin) not in _DIGESTS:
         raise VCenterError(f"the thumbprint {endpoint.thumbprint[:100]!r} is neither SHA-1 nor SHA-256")
-    if pin or endpoint.insecure:
+    if endpoint.ca_bundle and not pin:
+        context = trusting(endpoint.ca_bundle)
+    elif pin or endpoint.insecure:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     else:
-        context = ssl.create_default_context()
+        context = trusting(None)
     return _PinnedConnection(*endpoint.address, timeout, context, pin)
+
+
+def trusting(ca_bundle: str | None) -> ssl.SSLContext:
+    """The file is read for each connection, so a new one takes effect without a restart."""
+    try:
+        context = ssl.create_default_context(cafile=ca_bundle)
+    except ssl.SSLError:
+        raise VCenterError(f"the CA bundle {ca_bundle} holds no certificate in PEM form") from None
+    except OSError as error:
+        raise VCenterError(f"cannot read the CA bundle {ca_bundle}: {error.strerror}") from None
+    # Python changed these defaults in 3.13. Go, and so CAPV, takes any certificate of a bundle as an anchor, and does
+    # not insist on extensions that older vCenters leave out.
+    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
 
 
 class _PinnedConnection(HTTPSConnection):
@@ -63,4 +86,5 @@ class _PinnedConnection(HTTPSConnection):
             digest = _DIGESTS[len(self._pin)](self.sock.getpeercert(binary_form=True) or b"").digest()
             if digest.hex() != self._pin:
                 self.close()
-                raise VCenterError(f"its certificate has the thumbprint {digest.hex(':').upper()}, not the one given")
+                shown = digest.hex(":").upper()
+                raise CertificateError(f"its certificate has the thumbprint {shown}, not the one given")

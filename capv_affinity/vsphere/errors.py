@@ -1,7 +1,11 @@
 """What can go wrong with a vCenter, in words for a Placement."""
 
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPException
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 from pyVmomi import vim, vmodl
 
@@ -17,11 +21,15 @@ class LoginError(VCenterError):
     """vCenter locks an account after five failures in three minutes, and CAPV is probably using them up as well."""
 
 
-class UntrustedError(VCenterError):
+class CertificateError(VCenterError):
+    """Nothing was sent."""
+
+
+class UntrustedError(CertificateError):
     def __init__(self, cause: str) -> None:
         super().__init__(
-            f"{cause}; set spec.thumbprint on the VSphereCluster, "
-            "or run the controller with --insecure-skip-vcenter-verification"
+            f"{cause}; set spec.thumbprint on the VSphereCluster (for shared credentials, --shared-vcenter "
+            "SERVER=THUMBPRINT), or run the controller with --vcenter-ca-file or --insecure-skip-vcenter-verification"
         )
         self.cause = cause
         """Without the advice, which is for the controller's users."""
@@ -35,19 +43,45 @@ class StaleError(VCenterError):
     """A precondition no longer holds, and nothing was written."""
 
 
+class SessionEndedError(VCenterError):
+    """The request did nothing."""
+
+
+class PrivilegeError(VCenterError):
+    def __init__(self, privilege: str | None, target: Any, name: str = "") -> None:
+        self.privilege, self.target = privilege, target
+        what = f"the privilege {privilege}" if privilege else "a privilege"
+        if target is None:
+            super().__init__(f"{what} is missing")
+        else:
+            which = f"{name} ({target._moId})" if name else target._moId
+            super().__init__(f"{what} is missing on {target._wsdlName} {which}")
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except vmodl.MethodFault as fault:
+        raise from_fault(fault) from None
+    except (OSError, HTTPException, ExpatError) as error:
+        raise _from_transport(error) from None
+
+
 def from_fault(fault: Any) -> VCenterError:
     if isinstance(fault, vim.fault.InvalidLogin):
         return LoginError("the user name or password was refused")
+    if isinstance(fault, vim.fault.NotAuthenticated):  # a kind of NoPermission
+        return SessionEndedError("the session has ended")
     if isinstance(fault, vim.fault.NoPermission):
-        target = f" on {fault.object._wsdlName} {fault.object._moId}" if fault.object else ""
-        return VCenterError(f"the privilege {fault.privilegeId} is missing{target}")
+        return PrivilegeError(fault.privilegeId, fault.object)
     if isinstance(fault, vmodl.fault.ManagedObjectNotFound):
         return StaleError("the object no longer exists")
     details = [fault.msg or fault._wsdlName, *(message.message for message in fault.faultMessage or ())]
     return VCenterError(" ".join(dict.fromkeys(filter(None, details))))
 
 
-def from_transport(error: Exception) -> VCenterError:
+def _from_transport(error: Exception) -> VCenterError:
     if isinstance(error, ssl.SSLCertVerificationError):
         return UntrustedError(f"its certificate is not trusted ({error.verify_message})")
     return TransportError(f"no answer: {str(error) or type(error).__name__}")

@@ -1,17 +1,22 @@
 """One login at one vCenter, shared by all threads."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from http.client import HTTPException
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
-from xml.parsers.expat import ExpatError
 
-from pyVmomi import SoapStubAdapter, vim, vmodl
+from pyVmomi import SoapStubAdapter, vim
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
-from capv_affinity.vsphere.connection import Endpoint, connect
-from capv_affinity.vsphere.errors import LoginError, TransportError, from_fault, from_transport
+from capv_affinity.vsphere.connection import AroundCall, Endpoint, connect
+from capv_affinity.vsphere.errors import (
+    LoginError,
+    PrivilegeError,
+    SessionEndedError,
+    TransportError,
+    VCenterError,
+    translated,
+)
 from capv_affinity.vsphere.tags import TagReader
 
 T = TypeVar("T")
@@ -21,16 +26,28 @@ _API_VERSION = "vim.version.v7_0"
 """Later servers answer in this version too, so there is no need to probe."""
 
 
+class _Stub(SoapStubAdapter):  # type: ignore[misc]
+    """Every request passes through here, and fails as a VCenterError."""
+
+    def __init__(self, endpoint: Endpoint, timeout: float, around_call: AroundCall) -> None:
+        super().__init__(version=_API_VERSION, poolSize=12, connectionPoolTimeout=20)
+        self.scheme = lambda **_: connect(endpoint, timeout)
+        self._around_call = around_call
+
+    def InvokeMethod(self, target: Any, method: Any, arguments: Any) -> Any:  # noqa: N802
+        with self._around_call(method.wsdlName), translated():
+            return super().InvokeMethod(target, method, arguments)
+
+
 class Session:
-    def __init__(self, endpoint: Endpoint, timeout: float = TIMEOUT) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float = TIMEOUT, around_call: AroundCall = nullcontext) -> None:
         self.endpoint = endpoint
         self.closing = threading.Event()
         self._lock = threading.Lock()
-        self._stub = SoapStubAdapter(version=_API_VERSION, poolSize=12, connectionPoolTimeout=20)
-        self._stub.scheme = lambda **_: connect(endpoint, timeout)
+        self._stub = _Stub(endpoint, timeout, around_call)
         self._logins = 0
         self._refusal: LoginError | None = None
-        self.tags = TagReader(endpoint, timeout)
+        self.tags = TagReader(endpoint, timeout, around_call)
         self.content: Any = None
 
     def object(self, kind: Any, id: str) -> Any:
@@ -48,13 +65,22 @@ class Session:
 
     def call(self, request: Callable[[], T]) -> T:
         """Run a request once; or again after a new login, since one that met an ended session did nothing."""
-        with _translated():
-            logins = self._log_in(after=0)
+        logins = self._log_in(after=0)
+        try:
             try:
                 return request()
-            except vim.fault.NotAuthenticated:
+            except SessionEndedError:
                 self._log_in(after=logins)
                 return request()
+        except PrivilegeError as error:
+            raise self.named(error) from None
+
+    def named(self, error: VCenterError) -> VCenterError:
+        """vCenter gives only the id of the object on which a privilege is missing, and its own client shows none."""
+        if isinstance(error, PrivilegeError) and isinstance(error.target, vim.ManagedEntity):
+            with suppress(VCenterError):
+                return PrivilegeError(error.privilege, error.target, error.target.name)
+        return error
 
     def forgive(self) -> None:
         """Allow another try with credentials that were refused."""
@@ -80,18 +106,8 @@ class Session:
                 self.content = self.object(vim.ServiceInstance, "ServiceInstance").RetrieveContent()
                 try:
                     self.content.sessionManager.Login(self.endpoint.username, self.endpoint.password)
-                except vim.fault.InvalidLogin:
+                except LoginError:
                     self._refusal = LoginError(f"the password of {self.endpoint.username} was refused")
                     raise self._refusal from None
                 self._logins += 1
             return self._logins
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except vmodl.MethodFault as fault:
-        raise from_fault(fault) from None
-    except (OSError, HTTPException, ExpatError) as error:
-        raise from_transport(error) from None

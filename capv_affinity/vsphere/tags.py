@@ -11,8 +11,8 @@ from http.client import HTTPException
 from typing import Any
 from urllib.parse import quote
 
-from capv_affinity.vsphere.connection import Endpoint, connect
-from capv_affinity.vsphere.errors import LoginError, VCenterError, from_transport
+from capv_affinity.vsphere.connection import AroundCall, Endpoint, connect
+from capv_affinity.vsphere.errors import LoginError, VCenterError, translated
 
 BATCH = 500
 NAMES_EXPIRE = 300.0
@@ -25,8 +25,8 @@ Tags = dict[str, tuple[str, ...]]
 class TagReader:
     """For one thread at a time."""
 
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
-        self._endpoint, self._timeout = endpoint, timeout
+    def __init__(self, endpoint: Endpoint, timeout: float, around_call: AroundCall) -> None:
+        self._endpoint, self._timeout, self._around_call = endpoint, timeout, around_call
         self._token: str | None = None
         self._refused_until = 0.0
         self._described: dict[str, tuple[float, dict[str, Any]]] = {}
@@ -46,8 +46,6 @@ class TagReader:
                         for tag in (self._describe("tag", id) for id in attached["tag_ids"] or ()):
                             category = self._describe("category", tag["category_id"])["name"]
                             tags[category] = tuple(sorted({*tags.get(category, ()), tag["name"]}))
-        except (OSError, HTTPException) as error:
-            raise from_transport(error) from None
         except (ValueError, KeyError, TypeError):
             raise VCenterError("the tagging service gave an answer that makes no sense") from None
         return found
@@ -85,12 +83,16 @@ class TagReader:
 
     def _send(self, method: str, path: str, body: object, headers: dict[str, str]) -> tuple[int, bytes]:
         headers |= {"Content-Type": "application/json", "vmware-use-header-authn": "true"}
-        self._connection.request(method, _ROOT + path, None if body is None else json.dumps(body), headers)
-        response = self._connection.getresponse()
-        return response.status, response.read()
+        with self._around_call("RestLogin" if path == "/session" else "RestTagging"), translated():
+            self._connection.request(method, _ROOT + path, None if body is None else json.dumps(body), headers)
+            response = self._connection.getresponse()
+            answer = response.read()
+            if response.status not in (HTTPStatus.OK, HTTPStatus.UNAUTHORIZED):
+                raise VCenterError(f"the tagging service answered with status {response.status}")
+        return response.status, answer
 
 
 def _value(status: int, answer: bytes) -> Any:
-    if status != HTTPStatus.OK:
-        raise VCenterError(f"the tagging service answered with status {status}")
+    if status == HTTPStatus.UNAUTHORIZED:
+        raise VCenterError("the tagging service does not accept the session that it has just granted")
     return json.loads(answer)["value"]

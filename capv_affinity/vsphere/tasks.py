@@ -23,6 +23,6 @@ def run_task(session: Session, start: Callable[[], Any], patience: float) -> Non
             case "success":
                 return
             case "error" if row and row.values.get("info.error"):
-                raise from_fault(row.values["info.error"])
+                raise session.named(from_fault(row.values["info.error"]))
         pause = min(pause * 2, 2.0)
     raise TransportError(f"task {task._moId} is still running")

@@ -23,7 +23,10 @@ class ControlError(Exception):
 
 @dataclass(frozen=True)
 class Calls:
-    """SOAP calls since the simulator started, and the sessions that are open now."""
+    """Calls since the simulator started, and the SOAP sessions that are open now.
+
+    Requests to the REST API count as the methods `RestLogin`, `RestLogout` and `RestTagging`.
+    """
 
     methods: Counter[str]
     logins: int
@@ -113,7 +116,7 @@ class Vcsim:
         self._request("DELETE", "faults")
 
     def expire_sessions(self, user: str = "") -> None:
-        """End one user's SOAP sessions, or everyone's."""
+        """End one user's SOAP and REST sessions, or everyone's."""
         self._request("POST", "expire-sessions", user=user)
 
     def withhold(self, user: str, privileges: Iterable[str], on: Iterable[str] = ()) -> None:

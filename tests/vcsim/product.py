@@ -1,6 +1,6 @@
 """The product's way into a test's datacenter."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 from capv_affinity.vsphere.connection import Endpoint
@@ -8,11 +8,11 @@ from capv_affinity.vsphere.reader import read_inventory
 from capv_affinity.vsphere.session import Session
 
 
-def session_of(dc, timeout=30, **endpoint):
+def session_of(dc, timeout=30, around_call=nullcontext, **endpoint):
     """A context manager. `endpoint` overrides fields of an Endpoint that would work."""
     vcsim = dc.vcsim
     working = Endpoint(vcsim.server, dc.user, vcsim.password, vcsim.thumbprint)
-    return closing(Session(replace(working, **endpoint), timeout))
+    return closing(Session(replace(working, **endpoint), timeout, around_call))
 
 
 def read(dc, **endpoint):

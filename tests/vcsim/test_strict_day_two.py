@@ -24,7 +24,9 @@ def tie_to_first(dc, vm, mandatory=True):
     fields = {"vmGroupName": "g", "affineHostGroupName": "first", "mandatory": mandatory}
     dc.reconfigure(
         groupSpec=[vim.cluster.GroupSpec(operation="add", info=vim.cluster.VmGroup(name="g", vm=[dc.vm(vm)]))],
-        rulesSpec=[vim.cluster.RuleSpec(operation="add", info=vim.cluster.VmHostRuleInfo(name="tie", enabled=True, **fields))],
+        rulesSpec=[
+            vim.cluster.RuleSpec(operation="add", info=vim.cluster.VmHostRuleInfo(name="tie", enabled=True, **fields))
+        ],
     )
 
 
@@ -106,7 +108,9 @@ def test_vms_that_are_off_leave_only_when_asked_to(site, asked, after):
 
 
 @pytest.mark.parametrize(
-    "relief", [lambda dc: dc.admin.override_drs("a", None), lambda dc: dc.move(dc.vm("a"), "esx-2")], ids=["drs", "hand"]
+    "relief",
+    [lambda dc: dc.admin.override_drs("a", None), lambda dc: dc.move(dc.vm("a"), "esx-2")],
+    ids=["drs", "hand"],
 )
 def test_blocked_maintenance_shows_as_entering_takes_no_vms_and_goes_on_when_it_can(site, relief):
     dc = fleet(site, "a", "b")

@@ -3,8 +3,12 @@
 import hashlib
 import ssl
 from contextlib import closing
+from datetime import datetime
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ed25519
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from capv_affinity.vsphere.connection import Endpoint, connect
 from capv_affinity.vsphere.errors import VCenterError
@@ -89,3 +93,58 @@ def test_the_server_may_be_given_as_a_url(site, vcsim):
 def test_a_server_that_is_no_https_address_is_refused(site, vcsim, server):
     with pytest.raises(VCenterError, match="must be a host, a host:port or an https URL"):
         read(site(), server=server.format(vcsim.server))
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return tmp_path / "bundle.pem"
+
+
+def stranger():
+    """The certificate of a CA that has signed nothing here."""
+    key, name = ed25519.Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=stranger")
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, datetime(2000, 1, 1), datetime(2100, 1, 1))
+    signed = builder.add_extension(x509.BasicConstraints(True, None), critical=True).sign(key, None)
+    return signed.public_bytes(Encoding.PEM).decode()
+
+
+def test_a_ca_bundle_stands_in_for_a_thumbprint_and_is_read_again_when_replaced(site, vcsim, bundle):
+    dc = site()
+    bundle.write_text(stranger())
+    with session_of(dc, thumbprint="", ca_bundle=str(bundle)) as session:
+        with pytest.raises(VCenterError, match="not trusted"):
+            read_inventory(session)
+        assert not vcsim.calls(dc.user).methods
+
+        bundle.write_text(stranger() + vcsim.certificate)
+
+        assert read_inventory(session, tags=True).has_tags
+
+
+@pytest.mark.usefixtures("trusted")
+def test_a_ca_bundle_replaces_the_systems_cas_and_is_not_undone_by_the_insecure_switch(site, bundle):
+    bundle.write_text(stranger())
+
+    with pytest.raises(VCenterError, match="not trusted"):
+        read(site(), thumbprint="", ca_bundle=str(bundle), insecure=True)
+
+
+def test_a_thumbprint_comes_before_a_ca_bundle(site, vcsim, bundle):
+    dc = site()
+    bundle.write_text(stranger())
+    assert read(dc, ca_bundle=str(bundle)).hosts
+
+    bundle.write_text(vcsim.certificate)
+    with pytest.raises(VCenterError, match="not the one given"):
+        read(dc, thumbprint="00" * 32, ca_bundle=str(bundle))
+
+
+@pytest.mark.parametrize(("text", "problem"), [(None, "cannot read"), ("", "no certificate"), ("x", "no certificate")])
+def test_a_ca_bundle_that_cannot_be_used_is_named(site, bundle, text, problem):
+    if text is not None:
+        bundle.write_text(text)
+
+    with pytest.raises(VCenterError, match=problem) as raised:
+        read(site(), thumbprint="", ca_bundle=str(bundle))
+
+    assert str(bundle) in str(raised.value)

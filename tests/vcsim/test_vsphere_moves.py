@@ -1,9 +1,9 @@
-"""Moving a VM that has not booted yet."""
+"""Moving a VM, stopped or running."""
 
 import pytest
 
 from capv_affinity.vsphere.errors import StaleError, VCenterError
-from capv_affinity.vsphere.moves import cold_move
+from capv_affinity.vsphere.moves import cold_move, live_move
 from tests.vcsim.product import move_to, session_of
 
 
@@ -16,9 +16,9 @@ def dc(site):
     )
 
 
-def move(dc, arguments):
+def move(dc, arguments, how=cold_move):
     with session_of(dc) as session:
-        cold_move(session, *arguments)
+        how(session, *arguments)
 
 
 @pytest.mark.parametrize(("host", "pool"), [("esx-2", "c1"), ("b", "c2"), ("b", "c2/team"), ("solo", "solo")])
@@ -76,10 +76,69 @@ def test_a_move_returns_only_when_its_task_has_ended(dc, vcsim):
 
 
 @pytest.mark.parametrize(
-    ("privilege", "kind"), [("Resource.ColdMigrate", "VirtualMachine"), ("Resource.AssignVMToPool", "ResourcePool")]
+    ("privilege", "kind"),
+    [("Resource.ColdMigrate", "VirtualMachine vm"), ("Resource.AssignVMToPool", "ResourcePool Resources")],
 )
 def test_a_missing_privilege_is_named_with_its_object(dc, vcsim, privilege, kind):
     vcsim.withhold(dc.user, [privilege])
 
-    with pytest.raises(VCenterError, match=f"the privilege {privilege} is missing on {kind} "):
+    with pytest.raises(VCenterError, match=rf"the privilege {privilege} is missing on {kind} \(\w+-\d+\)$"):
         move(dc, move_to(dc, dc.clone("vm"), "b"))
+
+
+def test_a_running_vm_is_migrated_and_keeps_running(dc):
+    vm = dc.clone("vm", host="esx-1")
+    dc.power_on(vm)
+
+    move(dc, move_to(dc, vm, "esx-2"), live_move)
+
+    assert [(m.vm, m.target, m.running) for m in dc.admin.migrations(dc.user)] == [("vm", "esx-2", True)]
+
+
+def power_off(dc, vm):
+    dc.wait(vm.PowerOff())
+
+
+def start_a_migration(dc, vm):
+    dc.vcsim.inject("RelocateVM_Task", hold=60)
+    vm.Relocate(dc.relocation("a"))
+
+
+@pytest.mark.parametrize("meanwhile", [power_off, move_elsewhere, start_a_migration])
+def test_nothing_is_sent_for_a_vm_that_is_no_longer_running_idle_and_where_it_was(dc, meanwhile):
+    vm = dc.clone("vm", host="esx-1")
+    dc.power_on(vm)
+    planned = move_to(dc, vm, "esx-2")
+    meanwhile(dc, vm)
+
+    with pytest.raises(StaleError):
+        move(dc, planned, live_move)
+
+    assert not dc.admin.writes(dc.user)
+
+
+def test_only_a_live_move_needs_the_privilege_for_it(dc, vcsim):
+    vm = dc.clone("vm", host="esx-1")
+    vcsim.withhold(dc.user, ["Resource.HotMigrate"])
+    move(dc, move_to(dc, vm, "esx-2"))
+    dc.power_on(vm)
+
+    with pytest.raises(VCenterError, match=r"Resource\.HotMigrate is missing on VirtualMachine vm "):
+        move(dc, move_to(dc, vm, "esx-1"), live_move)
+
+
+@pytest.mark.parametrize(
+    ("reaches", "linked", "stays_linked"),
+    [(["shared", "local"], True, True), (["local"], True, False), (["shared", "local"], False, False)],
+    ids=["its parent in reach", "its parent out of reach", "a full clone"],
+)
+def test_disks_move_and_a_linked_clone_stays_linked_where_it_can(site, reaches, linked, stays_linked):
+    hosts = [{"name": "esx-1", "datastores": ["shared"]}, {"name": "esx-2", "datastores": reaches}]
+    dc = site({"name": "c1", "hosts": hosts})
+    vm = dc.clone("vm", host="esx-1", linked=linked)
+
+    move(dc, (*move_to(dc, vm, "esx-2"), dc.datastore("local")._moId))
+
+    (disk,) = (device.backing for device in vm.config.hardware.device if hasattr(device, "capacityInKB"))
+    assert (dc.host_of(vm), disk.datastore.name, disk.parent is not None) == ("esx-2", "local", stays_linked)
+    dc.power_on(vm)

@@ -61,6 +61,18 @@ def test_each_drs_mode_is_told_apart(site):
     assert {name: c.drs for name, c in named(dc, read(dc).compute_clusters).items()} == {mode: mode for mode in Drs}
 
 
+def test_drs_overrides_are_read_unless_the_cluster_ignores_them(site):
+    dc = site(with_host(vms=vms(3)) | {"drs": "fullyAutomated"})
+    dc.admin.override_drs("vm-0", "manual")
+    dc.admin.override_drs("vm-1", "disabled")
+    overrides = {dc.vm("vm-0")._moId: Drs.MANUAL, dc.vm("vm-1")._moId: Drs.DISABLED}
+    assert named(dc, read(dc).compute_clusters)["c1"].drs_overrides == overrides
+
+    dc.reconfigure(drsConfig=vim.cluster.DrsConfigInfo(enableVmBehaviorOverrides=False))
+
+    assert named(dc, read(dc).compute_clusters)["c1"].drs_overrides == {}
+
+
 def test_a_standalone_host_is_its_own_compute_cluster_without_drs(site):
     dc = site({"name": "solo", "standalone": True, "hosts": [{"name": "solo"}]})
 

@@ -188,5 +188,7 @@ def test_a_rule_that_vcenter_disables_for_a_conflict_is_reported(dc):
 def test_a_missing_privilege_is_named_with_its_object(dc, vcsim):
     vcsim.withhold(dc.user, ["Host.Inventory.EditCluster"])
 
-    with pytest.raises(VCenterError, match=rf"Host\.Inventory\.EditCluster is missing on \w+ {dc.cluster()._moId}"):
+    with pytest.raises(
+        VCenterError, match=rf"Host\.Inventory\.EditCluster is missing on \w+ c1 \({dc.cluster()._moId}"
+    ):
         edit(dc, (None, apart(dc, "ab")))

@@ -1,6 +1,8 @@
 """One login for each vCenter: how it is shared, renewed and ended, and how long it waits for an answer."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -137,3 +139,24 @@ def test_a_write_that_timed_out_is_sent_once(site, vcsim):
         cold_move(session, *move_to(dc, vm, "esx-2"))
 
     assert vcsim.calls(dc.user).methods["RelocateVM_Task"] == 1
+
+
+def test_each_request_and_its_failure_can_be_counted(site, vcsim):
+    dc, seen, failed = site(), Counter(), []
+
+    @contextmanager
+    def count(method):
+        seen[method] += 1
+        try:
+            yield
+        except VCenterError:
+            failed.append(method)
+            raise
+
+    vcsim.inject("RestTagging", fault="SystemError", user=dc.user)
+    vcsim.inject("CreateContainerView", fault="NotAuthenticated", user=dc.user, times=1)
+    with session_of(dc, around_call=count) as session:
+        read_inventory(session, tags=True)
+        del seen["RetrieveServiceContent"]  # vCenter cannot tell whose that is
+
+        assert (seen, failed) == (vcsim.calls(dc.user).methods, ["CreateContainerView", "RestTagging"])

@@ -34,6 +34,7 @@ func (v *vCenter) routeControl(mux *http.ServeMux) {
 	}))
 	mux.Handle("POST /control/expire-sessions", control(v, func(c *call, user string, _ *nothing) (any, error) {
 		c.expire(c.sessionsOf(user))
+		c.expireREST(user)
 		return nothing{}, nil
 	}))
 	mux.Handle("POST /control/privileges", control(v, func(c *call, _ string, order *withholding) (any, error) {

@@ -30,7 +30,7 @@ type faults struct {
 }
 
 func (f *faults) add(order *fault) error {
-	if _, ok := types.TypeFunc()(order.Method); !ok && order.Method != "Fetch" {
+	if _, ok := types.TypeFunc()(order.Method); !ok && order.Method != "Fetch" && !slices.Contains(restMethods, order.Method) {
 		return fmt.Errorf("method: vSphere has no %q", order.Method)
 	}
 	for _, name := range []string{order.Fault, order.TaskFault} {

@@ -30,9 +30,9 @@ func (p inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 	return answer.Result(), nil
 }
 
-func newTagger(service *simulator.Service) *tagger {
+func newTagger(service *simulator.Service, api http.Handler) *tagger {
 	client := rest.NewClient(&vim25.Client{Client: soap.NewClient(service.Listen, true)})
-	client.Transport = inProcess{service.ServeMux}
+	client.Transport = inProcess{api}
 	return &tagger{tags.NewManager(client), service.Listen.User, map[ref][]string{}}
 }
 

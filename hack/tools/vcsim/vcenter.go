@@ -48,6 +48,8 @@ type vCenter struct {
 	counts   counts
 	journal  journal
 	stamps   stamps
+
+	restSessions map[string]restSession // by token
 }
 
 func start(listen *url.URL, initial *inventory) (*vCenter, error) {
@@ -73,6 +75,8 @@ func start(listen *url.URL, initial *inventory) (*vCenter, error) {
 		stamps:   stamps{of: map[ref]int{}},
 		faults:   faults{cleared: make(chan struct{})},
 		counts:   counts{},
+
+		restSessions: map[string]restSession{},
 	}
 	about := &v.model.ServiceContent.About
 	about.Version, about.ApiVersion, about.FullName = "8.0.3", "8.0.3.0", "VMware vCenter Server 8.0.3 (simulated)"
@@ -107,7 +111,7 @@ func start(listen *url.URL, initial *inventory) (*vCenter, error) {
 	v.Lock()
 	defer v.Unlock()
 	v.service.NewServer()
-	v.tags = newTagger(v.service)
+	v.tags = newTagger(v.service, v.routeREST(v.service.ServeMux))
 	if err := v.ownCall().applyInventory(initial); err != nil {
 		v.stop()
 		return nil, err
