@@ -85,7 +85,7 @@ class VCenters:
         try:
             endpoint = endpoint_for(self._client, access, insecure=self._insecure)
         except KubeError as error:
-            return current if isinstance(current, Session) else Unknown(f"cannot read {access.secret}: {error}")
+            return current if isinstance(current, Session) else Unknown(f"cannot read {access.source}: {error}")
         if isinstance(endpoint, Unknown):
             return endpoint
         session = self._session_at(endpoint)

@@ -32,15 +32,28 @@ class Access(NamedTuple):
 
     server: str
     thumbprint: str
-    secret: Ref
+    identity: Ref | None
+    """A Secret or a VSphereClusterIdentity; None for the CAPV manager's own credentials."""
+    namespace: str
+    """The VSphereCluster's, which an identity has to allow."""
 
     @classmethod
     def of(cls, vsphere_cluster: Json, server: str = "", thumbprint: str = "") -> "Access | Unknown":
-        spec = vsphere_cluster.get("spec") or {}
-        if dig(spec, "identityRef", "kind") != names.SECRET.name:
-            return Unknown(f"{Ref.to(vsphere_cluster)} has no spec.identityRef of kind Secret to take credentials from")
-        secret = Ref(names.SECRET, namespace_of(vsphere_cluster), spec["identityRef"]["name"])
-        return cls(server or spec.get("server") or "", thumbprint or spec.get("thumbprint") or "", secret)
+        spec, namespace = vsphere_cluster.get("spec") or {}, namespace_of(vsphere_cluster)
+        kind, name = dig(spec, "identityRef", "kind"), dig(spec, "identityRef", "name")
+        if not kind and not name:
+            identity = None
+        elif name and kind == names.SECRET.name:
+            identity = Ref(names.SECRET, namespace, name)
+        elif name and kind == names.CLUSTER_IDENTITY.name:
+            identity = Ref(names.CLUSTER_IDENTITY, "", name)
+        else:
+            return Unknown(f"{Ref.to(vsphere_cluster)}: spec.identityRef must name a Secret or a VSphereClusterIdentity")
+        return cls(server or spec.get("server") or "", thumbprint or spec.get("thumbprint") or "", identity, namespace)
+
+    @property
+    def source(self) -> str:
+        return f"the credentials of {self.identity or 'the CAPV manager'}"
 
 
 class Session(NamedTuple):

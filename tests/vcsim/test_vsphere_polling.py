@@ -24,7 +24,7 @@ class Controller:
         ref = Ref(names.SECRET, "default", name)
         if data:
             self.secrets[ref] = {"data": {key: b64encode(value.encode()).decode() for key, value in data.items()}}
-        return Access(self.vcsim.server, self.vcsim.thumbprint, ref)
+        return Access(self.vcsim.server, self.vcsim.thumbprint, ref, "default")
 
     def awaits(self, access, kind):
         def latest():
