@@ -9,6 +9,7 @@ import base64
 import binascii
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import yaml
 
@@ -65,9 +66,10 @@ def endpoint_for(
         )
     if isinstance(login, Unknown):
         return login
-    return Endpoint(server, *login, thumbprint, insecure, ca_bundle)
+    return Endpoint(server, *login, thumbprint, insecure)
 
 
+@lru_cache(maxsize=1024)
 def address_of(server: str) -> str | None:
     """host:port, however the server is written. None if it is no address at all."""
     try:

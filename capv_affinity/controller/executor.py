@@ -3,13 +3,15 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 
 import structlog
 
 from capv_affinity.api import holds
+from capv_affinity.controller import metrics
+from capv_affinity.controller.fence import DeposedError
 from capv_affinity.controller.poller import Poller
 from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.controller.writer import Writer
@@ -30,7 +32,8 @@ class Executor:
     ) -> None:
         self._client, self._writer, self._vcenters, self._on_end = client, writer, vcenters, on_end
         self._writes = ThreadPoolExecutor(CONCURRENT_WRITES, "write")
-        self._rule_locks: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+        self._rule_locks: dict[tuple[str | None, str], threading.Lock] = defaultdict(threading.Lock)
+        self._under_way: set[Future[None]] = set()
 
     def submit(self, action: Action) -> None:
         future: Future[None] | None = None
@@ -41,19 +44,26 @@ class Executor:
                 if isinstance(action, Move):
                     future = poller.movers.submit(self._move, poller, action)
                 elif isinstance(action, EditRules):
-                    lock = self._rule_locks[action.session.server, action.compute_cluster]
+                    lock = self._rule_locks[poller.address, action.compute_cluster]
                     future = poller.rule_writers.submit(self._edit_rules, poller, action, lock)
         if future:
+            self._under_way.add(future)
             future.add_done_callback(partial(self._finish, action))
         else:  # all that a Reread asks for is the reading that follows every action
             self._on_end(action, None)
 
-    def close(self) -> None:
-        self._writes.shutdown(wait=False, cancel_futures=True)
+    def close(self, grace: float) -> bool:
+        """Begin nothing more. True if all that had begun has ended within `grace` seconds."""
+        running = [future for future in self._under_way.copy() if not future.cancel()]
+        self._writes.shutdown(wait=False)
+        return not wait(running, grace).not_done
 
     def _finish(self, action: Action, future: Future[None]) -> None:
-        error = None if future.cancelled() else future.exception()
-        if error is None or isinstance(error, StaleError):
+        self._under_way.discard(future)
+        error = StaleError() if future.cancelled() else future.exception()
+        result = "done" if error is None else "overtaken" if isinstance(error, StaleError | DeposedError) else "failed"
+        metrics.ACTIONS.labels(type(action).__name__, result).inc()
+        if result != "failed":
             self._on_end(action, None)
             return
         message = f"cannot {_purpose(action)}: {error}"
@@ -62,8 +72,9 @@ class Executor:
         self._on_end(action, message)
 
     def _write(self, write: Write) -> None:
-        if self._writer.write(write):
-            (log.debug if write.verb is Verb.PATCH_STATUS else log.info)(write.why, object=str(write.ref))
+        if not self._writer.write(write):
+            raise StaleError("the object has changed")
+        (log.debug if write.verb is Verb.PATCH_STATUS else log.info)(write.why, object=str(write.ref))
 
     def _move(self, poller: Poller, move: Move) -> None:
         if not move.live and not holds.boot_is_held(self._client.get(move.vsphere_vm)):

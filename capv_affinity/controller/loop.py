@@ -1,7 +1,16 @@
 """The thread that decides: gather the world, step, hand the actions out, sleep until something changes."""
 
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+import structlog
+from capv_affinity.controller import metrics
+from capv_affinity.controller.credentials import NONE_SHARED, Shared, endpoint_for
+from capv_affinity.controller.fence import Fence
+from capv_affinity.controller.health import Health
+from capv_affinity.controller.narrowing import Narrowing
+from capv_affinity.kube.scope import EVERYTHING, Scope
 from queue import Empty, SimpleQueue
 
 from capv_affinity.api import names
@@ -16,49 +25,73 @@ from capv_affinity.reconcile.actions import Action, Write
 from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
 from capv_affinity.reconcile.step import step
-from capv_affinity.reconcile.world import KINDS, Options, World
+from capv_affinity.reconcile.world import World
+
+log = structlog.get_logger()
 
 _SHORTEST_REST = 0.02
+_GRACE = 4.0
+"""Seconds that a stop gives to the writes that are under way."""
 
 
 @dataclass(frozen=True)
 class Settings:
     resync_period: float
     insecure: bool
-    options: Options = field(default_factory=Options)
+    ca_bundle: str = ""
+    shared: Shared = NONE_SHARED
+    scope: Scope = EVERYTHING
 
 
 class Controller:
-    def __init__(self, client: Client, settings: Settings) -> None:
-        self.synced = threading.Event()
-        """Set once every kind has been read."""
-        self._stop = threading.Event()
+    def __init__(self, client: Client, settings: Settings, is_leader: Callable[[], bool] = lambda: True) -> None:
+        self.health = Health()
+        self.stopping = threading.Event()
         self._changed = threading.Event()
         self._ended: SimpleQueue[tuple[Action, float, str | None]] = SimpleQueue()
         self._attempts = Attempts()
         self._arrivals = Arrivals()
-        self._options = settings.options
-        self._cache = Cache(client, self._on_object, self._stop)
-        self._vcenters = VCenters(client, settings.resync_period, settings.insecure, self._changed.set)
-        self._executor = Executor(client, Writer(client, self._cache, self._stop), self._vcenters, self._on_end)
+        self._narrowing = Narrowing(settings.scope)
+        fence = Fence(is_leader)
+        client = client.fenced(fence.check)
+        find = partial(
+            endpoint_for, client, insecure=settings.insecure, ca_bundle=settings.ca_bundle, shared=settings.shared
+        )
+        self._cache = Cache(client, self._on_object, self.stopping, settings.scope.namespace)
+        self._vcenters = VCenters(find, fence, settings.resync_period, self._changed.set)
+        writer = Writer(client, self._cache, settings.scope, self.stopping)
+        self._executor = Executor(client, writer, self._vcenters, self._on_end)
 
-    def run(self) -> None:
-        try:
-            while not self._stop.is_set():
-                self._changed.clear()
-                began = now()
-                wake_at = self._step()
-                # Changes come in bursts. Resting as long as we worked leaves the interpreter to the other threads.
-                self._stop.wait(max(_SHORTEST_REST, now() - began))
-                self._changed.wait(None if wake_at is None else max(0, wake_at - now()))
-        finally:
-            self._stop.set()
-            self._executor.close()
-            self._vcenters.close()
+    def run(self) -> bool:
+        """Until `stop`. True if no write is still under way by then."""
+        with metrics.reporting(self._cache.objects, self._vcenters.are_up):
+            while not self.stopping.is_set():
+                self._take_turn()
+        is_quiet = self._executor.close(_GRACE)
+        self._vcenters.close()
+        return is_quiet
 
     def stop(self) -> None:
-        self._stop.set()
+        self.stopping.set()
         self._changed.set()
+
+    def _take_turn(self) -> None:
+        self._changed.clear()
+        began = now()
+        self.health.step_began()
+        try:
+            wake_at = self._step()
+        except Exception:  # a bug of ours. Ending the process would also stop the webhook, and every new Machine.
+            metrics.STEP_ERRORS.inc()
+            delay = self.health.step_failed()
+            log.exception("a step failed", retry_in=delay)
+            self.stopping.wait(delay)
+            return
+        self.health.step_ended()
+        metrics.STEP_DURATION.observe(now() - began)
+        # Changes come in bursts. Resting as long as we worked leaves the interpreter to the other threads.
+        if not self.stopping.wait(max(_SHORTEST_REST, now() - began)):
+            self._changed.wait(None if wake_at is None else max(0, wake_at - now()))
 
     def _step(self) -> float | None:
         # Endings are taken before the caches are, so an action is either in flight or shows in the world.
@@ -69,9 +102,9 @@ class Controller:
                 break
         readings = self._vcenters.readings()
         in_flight = self._attempts.in_flight(readings, now())
-        objects = self._cache.objects()
+        objects = self._narrowing.of(self._cache.objects())
         windows = self._arrivals.windows(objects, now())
-        world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows, self._options)
+        world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows)
         outcome = step(world, in_flight, now())
 
         for action in outcome.actions:
@@ -80,13 +113,11 @@ class Controller:
         self._cache.watch(outcome.kinds)
         if outcome.accesses is not None:
             self._vcenters.want(outcome.accesses, outcome.tagged)
-        if all(kind in world.objects.known for kind in KINDS):
-            self.synced.set()
         return outcome.wake_at
 
     def _on_object(self, kind: names.Kind, obj: Json | None) -> None:
         if kind == names.VSPHERE_VM and obj:  # CAPV has cloned, booted or destroyed something
-            self._vcenters.read_soon(dig(obj, "spec", "server"))
+            self._vcenters.read_soon(dig(obj, "spec", "server") or "")
         self._changed.set()
 
     def _on_end(self, action: Action, error: str | None) -> None:

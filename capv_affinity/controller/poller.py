@@ -8,8 +8,9 @@ import structlog
 
 from capv_affinity.api.objects import Unknown
 from capv_affinity.controller.clock import now
+from capv_affinity.controller.credentials import address_of
+from capv_affinity.controller.fence import DeposedError
 from capv_affinity.reconcile.world import Reading
-from capv_affinity.vsphere.connection import Endpoint
 from capv_affinity.vsphere.errors import LoginError, VCenterError
 from capv_affinity.vsphere.reader import read_inventory
 from capv_affinity.vsphere.session import Session
@@ -22,8 +23,9 @@ _LONGEST_RETRY = 15.0
 
 
 class Poller:
-    def __init__(self, endpoint: Endpoint, period: float, on_reading: Callable[[], None]) -> None:
-        self.session = Session(endpoint)
+    def __init__(self, session: Session, period: float, on_reading: Callable[[], None]) -> None:
+        self.session, endpoint = session, session.endpoint
+        self.address = address_of(endpoint.server)
         self.reading: Reading | Unknown = Unknown(f"vCenter {endpoint.server} has not been read yet", pending=True)
         # Two pools, so that no rule waits behind a long move.
         self.movers = ThreadPoolExecutor(CONCURRENT_MOVES, "move")
@@ -57,7 +59,7 @@ class Poller:
             try:
                 self._publish(Reading(read_inventory(self.session, self._tags), began, now()))
             except Exception as error:  # a thread that died would leave a stale reading that looks current
-                if not isinstance(error, VCenterError):
+                if not isinstance(error, VCenterError | DeposedError):
                     self._log.exception("unexpected failure to read vCenter")
                 self._publish(Unknown(f"vCenter {self.session.endpoint.server}: {error}"))
                 retry = min(retry * 2, _LONGEST_RETRY)

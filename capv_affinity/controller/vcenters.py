@@ -8,9 +8,10 @@ import structlog
 
 from capv_affinity.api.objects import Unknown
 from capv_affinity.controller.clock import now
-from capv_affinity.controller.credentials import endpoint_for
+from capv_affinity.controller.credentials import address_of
+from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.poller import Poller
-from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.kube.client import KubeError
 from capv_affinity.reconcile.world import Access, Reading, Session
 from capv_affinity.vsphere.connection import Endpoint
 
@@ -25,8 +26,10 @@ LINGER = 120.0
 class VCenters:
     """One thread reads Secrets and changes the maps, by replacing them; any thread may look."""
 
-    def __init__(self, client: Client, period: float, insecure: bool, on_change: Callable[[], None]) -> None:
-        self._client, self._period, self._insecure, self._on_change = client, period, insecure, on_change
+    def __init__(
+        self, find: Callable[[Access], Endpoint | Unknown], fence: Fence, period: float, on_change: Callable[[], None]
+    ) -> None:
+        self._find, self._fence, self._period, self._on_change = find, fence, period, on_change
         self.sessions: dict[Access, Session | Unknown] = {}
         self.pollers: dict[Session, Poller] = {}
         self._wanted: Set[Access] = frozenset()
@@ -49,9 +52,19 @@ class VCenters:
         return {session: poller.reading for session, poller in self.pollers.items()}
 
     def read_soon(self, server: str) -> None:
-        for session, poller in self.pollers.items():
-            if session.server == server:
+        address = address_of(server)
+        for poller in self.pollers.values():
+            if poller.address == address:
                 poller.read_soon()
+
+    def are_up(self) -> dict[str, bool]:
+        """By address, leaving out those whose first read is under way."""
+        verdicts: dict[str, bool] = {}
+        for poller in self.pollers.values():
+            reading = poller.reading
+            if poller.address and not (isinstance(reading, Unknown) and reading.pending):
+                verdicts[poller.address] = verdicts.get(poller.address, True) and isinstance(reading, Reading)
+        return verdicts
 
     def close(self) -> None:
         self._closed = True
@@ -83,8 +96,10 @@ class VCenters:
             return current
         self._checked[access] = now()
         try:
-            endpoint = endpoint_for(self._client, access, insecure=self._insecure)
-        except KubeError as error:
+            endpoint = self._find(access)
+        except Exception as error:  # if this thread died, no other Cluster would get a session
+            if not isinstance(error, KubeError):
+                log.exception("unexpected failure to read credentials", source=access.source)
             return current if isinstance(current, Session) else Unknown(f"cannot read {access.source}: {error}")
         if isinstance(endpoint, Unknown):
             return endpoint
@@ -98,7 +113,8 @@ class VCenters:
             if poller.session.endpoint == endpoint:
                 return session
         session = Session(endpoint.server, next(self._serials))
-        self.pollers = self.pollers | {session: Poller(endpoint, self._period, self._on_change)}
+        self.pollers = self.pollers | {session: Poller(self._fence.session(endpoint), self._period, self._on_change)}
+        self._last_used[session] = now()
         return session
 
     def _retire(self, superseded: Set[object]) -> None:

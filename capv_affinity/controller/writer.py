@@ -5,23 +5,27 @@ from http import HTTPStatus
 
 import structlog
 
-from capv_affinity.api.objects import Json, uid_of
+from capv_affinity.api import names
+from capv_affinity.api.objects import Json, Ref, uid_of
+from capv_affinity.controller import metrics
 from capv_affinity.kube.cache import Cache
 from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.kube.scope import Scope
 from capv_affinity.reconcile.actions import Premise, Verb, Write
 
 log = structlog.get_logger()
 
 _OVERTAKEN = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+_HOPELESS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
 
 class Writer:
-    def __init__(self, client: Client, cache: Cache, stop: threading.Event) -> None:
-        self._client, self._cache, self._stop = client, cache, stop
+    def __init__(self, client: Client, cache: Cache, scope: Scope, stop: threading.Event) -> None:
+        self._client, self._cache, self._scope, self._stop = client, cache, scope, stop
 
     def write(self, write: Write) -> bool:
         """False if the world had moved on, so that the step has to look again."""
-        if not all(map(self._holds, write.premises)):
+        if not all(map(self._holds, write.premises)) or self._has_opted_back_in(write.ref.namespace):
             self._stop.wait(0.1)  # for the watch that lags
             return False
         for event in write.events:
@@ -43,7 +47,11 @@ class Writer:
             case Verb.PATCH:
                 store.on_answer(self._client.patch(write.ref, write.body))
             case Verb.PATCH_STATUS:
-                store.on_answer(self._client.patch(write.ref, write.body, "status"))
+                before = store.get((write.ref.namespace, write.ref.name))
+                after = self._client.patch(write.ref, write.body, "status")
+                store.on_answer(after)
+                if write.ref.kind == names.PLACEMENT:
+                    metrics.note_progress(before, after)
             case Verb.DELETE:
                 self._client.delete(write.ref, write.body["metadata"])
                 self._read_again(write)
@@ -54,7 +62,9 @@ class Writer:
         while not self._stop.is_set():
             try:
                 current = self._client.get(write.ref)
-            except KubeError:
+            except KubeError as error:
+                if error.status in _HOPELESS:  # the watch will have to tell
+                    return
                 self._stop.wait(1.0)
                 continue
             if current:
@@ -67,6 +77,14 @@ class Writer:
         scope = premise.scope
         live = filter(None, [self._client.get(scope)]) if scope.name else self._client.list(*scope[:2])[0]
         return Premise.of(scope, live) == premise
+
+    def _has_opted_back_in(self, namespace: str) -> bool:
+        """Somebody labels a namespace and applies Machines at once. A lagging watch must not let those go unplaced."""
+        cached = self._cache.stores[names.NAMESPACE].get(("", namespace))
+        if cached is None or self._scope.has_namespace(cached):
+            return False
+        live = self._client.get(Ref.to(cached))
+        return live is not None and self._scope.has_namespace(live)
 
     def _post(self, event: Json) -> None:
         try:

@@ -1,8 +1,9 @@
 """Requests to the apiserver, in plain JSON and always with a timeout."""
 
+import copy
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -15,7 +16,8 @@ from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, dig
 
 TIMEOUT = 15
-PAGE_SIZE = 500
+PAGE_SIZE = 200
+"""Parsing a page stops every other thread, the webhook's among them."""
 WATCH_SECONDS = 300
 _CONNECTIONS = 48
 
@@ -34,10 +36,11 @@ class _AbsentError(KubeError):
 class Resource(NamedTuple):
     api_version: str
     plural: str
+    namespaced: bool = True
 
     def path(self, namespace: str = "", name: str = "") -> str:
         root = "apis" if "/" in self.api_version else "api"
-        scope = f"namespaces/{quote(namespace, safe='')}/" if namespace else ""
+        scope = f"namespaces/{quote(namespace, safe='')}/" if namespace and self.namespaced else ""
         return f"/{root}/{self.api_version}/{scope}{self.plural}/{quote(name, safe='')}".removesuffix("/")
 
 
@@ -56,6 +59,13 @@ class Client:
             cause = str(error).partition("\n")[0]  # further lines quote the file, which may hold a token
             raise KubeError(f"cannot load the kubeconfig: {cause or type(error).__name__}") from None
         self._resources: dict[Kind, Resource] = {}
+        self._before_write: Callable[[], None] = lambda: None
+
+    def fenced(self, check: Callable[[], None]) -> "Client":
+        """A client on the same connections that calls `check` right before each write, so that it can raise."""
+        other = copy.copy(self)
+        other._before_write = check
+        return other
 
     def get(self, ref: Ref, timeout: float = TIMEOUT) -> Json | None:
         path = self._path(ref)
@@ -68,34 +78,41 @@ class Client:
                 self.rediscover(ref.kind)
             raise
 
-    def list(self, kind: Kind, namespace: str = "") -> tuple[list[Json], str]:
-        """All objects, and the resourceVersion to watch from."""
+    def list(
+        self, kind: Kind, namespace: str = "", each: Callable[[Json], Json] = lambda obj: obj
+    ) -> tuple[list[Json], str]:
+        """All objects, as `each` returns them page by page, and the resourceVersion to watch from."""
         resource = self.resource(kind)
         items: list[Json] = []
+        head = {"apiVersion": resource.api_version, "kind": kind.name}
         query: dict[str, Any] = {"limit": PAGE_SIZE}
         while True:
             page = self._json("GET", resource.path(namespace), query)
-            items += ({"apiVersion": resource.api_version, "kind": kind.name} | item for item in page["items"] or ())
+            items += (each(head | item) for item in page["items"] or ())
             if not page["metadata"].get("continue"):
                 return items, page["metadata"]["resourceVersion"]
             query["continue"] = page["metadata"]["continue"]
 
+    def probe(self, kind: Kind, namespace: str = "") -> None:
+        """Raises unless the kind can be listed."""
+        self._json("GET", self.resource(kind).path(namespace), {"limit": 1})
+
     @contextmanager
-    def watch(self, kind: Kind, version: str) -> Iterator[Iterator[Json]]:
+    def watch(self, kind: Kind, version: str, namespace: str = "") -> Iterator[Iterator[Json]]:
         query = {"watch": 1, "resourceVersion": version, "allowWatchBookmarks": 1, "timeoutSeconds": WATCH_SECONDS}
         # A bookmark comes about once a minute, so a longer silence is a dead connection.
-        response = self._send("GET", self.resource(kind).path(), query, timeout=90)
+        response = self._send("GET", self.resource(kind).path(namespace), query, timeout=90)
         try:
             with self._transport():
                 yield map(json.loads, response)
         finally:
             response.close()
 
-    def create(self, obj: Json) -> Json:
-        return self._json("POST", self._path(Ref.to(obj)._replace(name="")), body=obj)
+    def create(self, obj: Json, timeout: float = TIMEOUT) -> Json:
+        return self._json("POST", self._path(Ref.to(obj)._replace(name="")), body=obj, timeout=timeout)
 
-    def patch(self, ref: Ref, changes: Json, subresource: str = "") -> Json:
-        return self._json("PATCH", f"{self._path(ref)}/{subresource}".removesuffix("/"), body=changes)
+    def patch(self, ref: Ref, changes: Json, subresource: str = "", timeout: float = TIMEOUT) -> Json:
+        return self._json("PATCH", f"{self._path(ref)}/{subresource}".removesuffix("/"), body=changes, timeout=timeout)
 
     def delete(self, ref: Ref, preconditions: Json) -> None:
         self._json("DELETE", self._path(ref), body={"preconditions": preconditions})
@@ -113,7 +130,7 @@ class Client:
         for api_version in (group["groupVersion"] for group in groups):
             for found in self._json("GET", Resource(api_version, "").path().removesuffix("/"))["resources"]:
                 if found["kind"] == kind.name and "/" not in found["name"]:
-                    return self._resources.setdefault(kind, Resource(api_version, found["name"]))
+                    return self._resources.setdefault(kind, Resource(api_version, found["name"], found["namespaced"]))
         raise KubeError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
 
     def rediscover(self, kind: Kind) -> None:
@@ -153,6 +170,8 @@ class Client:
             headers |= {a["key"]: a["value"] for a in self._configuration.auth_settings().values() if a["value"]}
             if not all(value.isprintable() for value in headers.values()):  # or else the error would quote it
                 raise KubeError("the token for the apiserver holds a line break or another control character")
+            if method != "GET":
+                self._before_write()
             response: urllib3.BaseHTTPResponse = self._http.request(
                 method,
                 f"{self._configuration.host}{path}?{urlencode(query)}",

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping
 
 from capv_affinity.api.objects import Json, Unknown, name_of, namespace_of, uid_of
+from capv_affinity.kube.slim import slim
 
 Key = tuple[str, str]
 
@@ -12,52 +13,75 @@ class Store:
     """Fed by a watch, and by the answers to our own requests, which are laid over it until the watch catches up.
 
     Of two versions of an object the one with the higher resourceVersion wins, whichever arrives first.
+
+    Nothing that `read` has returned is ever changed, and what has not changed is returned again as the very same
+    Python object: the map, each object in it, and each part of an object. Readers may rely on `is`.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._objects: dict[Key, Json] = {}
+        self._is_lent = False
         self._watched_to = 0
         self._unknown: Unknown | None = Unknown("not read yet", pending=True)
 
     def read(self) -> Mapping[Key, Json] | Unknown:
         with self._lock:
-            return self._unknown or dict(self._objects)
+            self._is_lent = True
+            return self._unknown or self._objects
+
+    def get(self, key: Key) -> Json | None:
+        return self._objects.get(key)
+
+    def as_kept(self, obj: Json) -> Json:
+        cached = self._objects.get(_key(obj))
+        return cached if cached and _edition(cached) == _edition(obj) else slim(obj, cached)
 
     def doubt(self, unknown: Unknown) -> None:
         with self._lock:
             self._unknown = unknown
 
     def replace(self, objects: Iterable[Json], version: str) -> None:
+        """The objects have been through `as_kept`."""
+        listed = {_key(obj): obj for obj in objects}
         with self._lock:
-            if int(version) < self._watched_to:  # etcd has been restored, and what seems newer no longer exists
-                self._objects = {}
-            self._watched_to = int(version)
-            newer = {key: obj for key, obj in self._objects.items() if _version(obj) > self._watched_to}
-            self._objects = {_key(obj): _slim(obj) for obj in objects} | newer
-            self._unknown = None
+            if int(version) >= self._watched_to:  # or else etcd has been restored, and what seems newer is gone
+                listed |= {key: obj for key, obj in self._objects.items() if _version(obj) > int(version)}
+            if len(listed) != len(self._objects) or any(obj is not self.get(key) for key, obj in listed.items()):
+                self._objects, self._is_lent = listed, False
+            self._watched_to, self._unknown = int(version), None
 
     def on_event(self, event_type: str, obj: Json) -> None:
         with self._lock:
             self._watched_to = _version(obj)
             if event_type == "DELETED" and self._is_news(obj):
-                self._objects.pop(_key(obj), None)
+                self._put(_key(obj), None)
             elif event_type in ("ADDED", "MODIFIED") and self._is_news(obj):
-                self._objects[_key(obj)] = _slim(obj)
+                self._put(_key(obj), self.as_kept(obj))
 
     def on_answer(self, obj: Json) -> None:
         with self._lock:
             # If the watch is past this version, it may also have seen the object's deletion.
             if _version(obj) > self._watched_to and self._is_news(obj):
-                self._objects[_key(obj)] = _slim(obj)
+                self._put(_key(obj), self.as_kept(obj))
 
     def on_gone(self, key: Key, uid: str) -> None:
         with self._lock:
-            if key in self._objects and uid_of(self._objects[key]) == uid:
-                del self._objects[key]
+            if uid_of(self.get(key)) == uid:
+                self._put(key, None)
+
+    def _put(self, key: Key, obj: Json | None) -> None:
+        if obj is self.get(key):
+            return
+        if self._is_lent:  # one shallow copy for all the changes between two reads
+            self._objects, self._is_lent = self._objects.copy(), False
+        if obj is None:
+            del self._objects[key]
+        else:
+            self._objects[key] = obj
 
     def _is_news(self, obj: Json) -> bool:
-        cached = self._objects.get(_key(obj))
+        cached = self.get(_key(obj))
         return cached is None or _version(obj) >= _version(cached)
 
 
@@ -69,6 +93,5 @@ def _version(obj: Json) -> int:
     return int(obj["metadata"]["resourceVersion"])
 
 
-def _slim(obj: Json) -> Json:
-    obj["metadata"].pop("managedFields", None)
-    return obj
+def _edition(obj: Json) -> tuple[str | None, str, int]:
+    return obj.get("apiVersion"), uid_of(obj), _version(obj)

@@ -1,1 +1,1 @@
-"""What the process serves: admission and health. It shares no state with the controller."""
+"""What the process serves: admission, health and metrics. It shares no state with the controller."""

@@ -5,11 +5,12 @@ import json
 from collections.abc import Callable
 
 from capv_affinity.api import holds, names
-from capv_affinity.api.objects import Json, Ref, annotations_of, dig, is_deleting, owner_of
+from capv_affinity.api.objects import Json, Ref, annotations_of, dig, is_deleting, namespace_of, owner_of
 from capv_affinity.kube.client import KubeError
+from capv_affinity.kube.scope import EVERYTHING, Scope
 
 ReadLive = Callable[[Ref], Json | None]
-Hook = Callable[[Json, ReadLive], list[Json]]
+Hook = Callable[[Json, ReadLive, Scope], list[Json]]
 """From an object to the JSON Patch that it needs."""
 
 
@@ -17,22 +18,23 @@ class DeniedError(Exception):
     pass
 
 
-def hold_clone(vsphere_machine: Json, _: ReadLive) -> list[Json]:
+def hold_clone(vsphere_machine: Json, read: ReadLive, scope: Scope) -> list[Json]:
     if dig(vsphere_machine, "spec", "providerID") or names.PAUSED in annotations_of(vsphere_machine):
+        return []
+    if not _is_in_scope(vsphere_machine, read, scope):  # nobody would ever lift the hold
         return []
     return [_set_metadata(vsphere_machine, "annotations", names.PAUSED, names.PAUSED_BY_US)]
 
 
-def hold_boot(vsphere_vm: Json, read: ReadLive) -> list[Json]:
+def hold_boot(vsphere_vm: Json, read: ReadLive, scope: Scope) -> list[Json]:
     owner = owner_of(vsphere_vm, names.VSPHERE_MACHINE)
     if owner is None or dig(vsphere_vm, "spec", "biosUUID"):  # not a Machine's; or moved or restored, and running
         return []
-    try:
-        vsphere_machine = read(owner)
-    except KubeError as error:
-        raise DeniedError(f"cannot tell whether {owner} is governed: {error}") from None
-    if vsphere_machine is None:
-        raise DeniedError(f"cannot tell whether {owner} is governed: it does not exist")
+    if scope.namespace not in ("", owner.namespace):
+        return []
+    vsphere_machine = _read(owner, read)
+    if not _is_in_scope(vsphere_machine, read, scope):
+        return []
     expected = annotations_of(vsphere_machine).get(names.EXPECTED_LOCATION)
     if expected is None:
         if holds.clone_is_held(vsphere_machine):
@@ -45,7 +47,7 @@ def hold_boot(vsphere_vm: Json, read: ReadLive) -> list[Json]:
     return [_set_metadata(vsphere_vm, "labels", names.HELD, "true"), *_hold_address(vsphere_vm)]
 
 
-def keep_holding(vsphere_vm: Json, _: ReadLive) -> list[Json]:
+def keep_holding(vsphere_vm: Json, *_: object) -> list[Json]:
     """CAPV copies the devices from the VSphereMachine on every reconcile, which drops our entry."""
     return _hold_address(vsphere_vm) if holds.boot_is_held(vsphere_vm) and not is_deleting(vsphere_vm) else []
 
@@ -54,17 +56,38 @@ HOOKS: dict[str, Hook] = {"/hold-clone": hold_clone, "/hold-boot": hold_boot, "/
 OBSERVING_HOOKS: dict[str, Hook] = dict.fromkeys(HOOKS, lambda *_: [])
 
 
-def review(hook: Hook, request: Json, read: ReadLive) -> Json:
+def reads_live(hook: Hook, scope: Scope) -> bool:
+    return hook is hold_boot or (hook is hold_clone and bool(scope.namespace_selector))
+
+
+def review(hook: Hook, request: Json, read: ReadLive, scope: Scope = EVERYTHING) -> Json:
     """Answer the request of an AdmissionReview."""
     response: Json = {"uid": request["uid"], "allowed": True}
     obj = request["object"]
     obj["metadata"].setdefault("namespace", request.get("namespace", ""))
     try:
-        if operations := hook(obj, read):
+        if operations := hook(obj, read, scope):
             response |= {"patchType": "JSONPatch", "patch": base64.b64encode(json.dumps(operations).encode()).decode()}
     except DeniedError as denial:
         response |= {"allowed": False, "status": {"code": 403, "message": str(denial)}}
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+
+
+def _is_in_scope(vsphere_machine: Json, read: ReadLive, scope: Scope) -> bool:
+    if not scope.has(vsphere_machine):
+        return False
+    namespace = Ref(names.NAMESPACE, "", namespace_of(vsphere_machine))
+    return not scope.namespace_selector or scope.has_namespace(_read(namespace, read))
+
+
+def _read(ref: Ref, read: ReadLive) -> Json:
+    try:
+        found = read(ref)
+    except KubeError as error:
+        raise DeniedError(f"cannot tell whether {ref} is governed: {error}") from None
+    if found is None:
+        raise DeniedError(f"cannot tell whether {ref} is governed: it does not exist")
+    return found
 
 
 def _hold_address(vsphere_vm: Json) -> list[Json]:

@@ -1,22 +1,26 @@
-"""The two listeners, on a thread and an event loop of their own."""
+"""The listeners, on a thread and an event loop of their own."""
 
 import asyncio
 import ssl
 import threading
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import structlog
 from aiohttp import web
+from prometheus_client import Gauge, disable_created_metrics, generate_latest
 
-from capv_affinity.server.admission import HOOKS, Hook, ReadLive, review
+from capv_affinity.server.certificate import Certificate
+from capv_affinity.server.webhook import Webhook
 
-log = structlog.get_logger()
+IDLE_SECONDS = 120
+"""For a connection that sends no whole header. The apiserver drops its idle ones after 90, and should be the first."""
 
-MAX_REQUEST_BYTES = 7 * 1024 * 1024
-"""The apiserver's own limit is 3 MiB an object, and a review has the old one too."""
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+_WEBHOOK_UP = Gauge("capv_affinity_webhook_up", "1 while this replica serves the webhook.")
+
+Probe = Callable[[], str | None]
+"""Says what is wrong, if anything is."""
 
 
 class Address(NamedTuple):
@@ -30,31 +34,47 @@ class ListenError(Exception):
 
 
 class Server:
-    def __init__(self, read: ReadLive, is_ready: Callable[[], bool], hooks: Mapping[str, Hook] = HOOKS) -> None:
-        self._read, self._is_ready, self._hooks = read, is_ready, hooks
-        self._readers = ThreadPoolExecutor(16, "admit")
+    def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._runners: list[web.AppRunner] = []
         threading.Thread(target=self._loop.run_forever, name="http", daemon=True).start()
 
-    def start(self, webhook: Address, cert_dir: Path, health: Address) -> None:
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    def serve_webhook(self, address: Address, webhook: Webhook, cert_dir: Path) -> None:
         try:
-            context.load_cert_chain(cert_dir / "tls.crt", cert_dir / "tls.key")
+            certificate = Certificate(cert_dir)
         except OSError as error:
             raise ListenError(f"cannot load tls.crt and tls.key from {cert_dir}: {error.strerror}") from None
-        self._listen(webhook, [web.post(path, self._admit) for path in self._hooks], context)
-        self._listen(health, [web.get("/healthz", self._alive), web.get("/readyz", self._ready)], None)
+        self._listen(address, webhook.application(), certificate.listening)
+        _WEBHOOK_UP.set(1)
+
+    def serve_health(self, address: Address, *, alive: Probe, ready: Probe) -> None:
+        async def answer(request: web.Request) -> web.Response:
+            trouble = alive() if request.path == "/healthz" else ready()
+            return web.Response(status=503 if trouble else 200, text=trouble or "ok")
+
+        application = web.Application()
+        application.add_routes([web.get("/healthz", answer), web.get("/readyz", answer)])
+        self._listen(address, application)
+
+    def serve_metrics(self, address: Address) -> None:
+        async def answer(_: web.Request) -> web.Response:
+            return web.Response(body=await asyncio.to_thread(generate_latest), headers={"Content-Type": _TEXT_FORMAT})
+
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        application = web.Application()
+        application.add_routes([web.get("/metrics", answer)])
+        self._listen(address, application)
 
     def stop(self) -> None:
         for runner in self._runners:
             asyncio.run_coroutine_threadsafe(runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _listen(self, address: Address, routes: list[web.RouteDef], context: ssl.SSLContext | None) -> None:
+    def _listen(self, address: Address, application: web.Application, context: ssl.SSLContext | None = None) -> None:
         async def listen() -> None:
-            application = web.Application(client_max_size=MAX_REQUEST_BYTES)
-            application.add_routes(routes)
-            runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
+            runner = web.AppRunner(
+                application, access_log=None, shutdown_timeout=2, keepalive_timeout=IDLE_SECONDS, auto_decompress=False
+            )
             await runner.setup()
             self._runners.append(runner)
             await web.TCPSite(runner, *address, ssl_context=context).start()
@@ -64,20 +84,3 @@ class Server:
         except (OSError, UnicodeError) as error:
             cause = (error.strerror or error) if isinstance(error, OSError) else "that is no host name or address"
             raise ListenError(f"cannot listen on {address.host or ''}:{address.port}: {cause}") from None
-
-    async def _admit(self, request: web.Request) -> web.Response:
-        try:
-            asked = (await request.json())["request"]
-            hook = self._hooks[request.path]
-            answer = await self._loop.run_in_executor(self._readers, review, hook, asked, self._read)
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            raise web.HTTPBadRequest(text="expected an AdmissionReview") from None
-        if not answer["response"]["allowed"]:
-            log.info("denied a request", hook=request.path, reason=answer["response"]["status"]["message"])
-        return web.json_response(answer)
-
-    async def _alive(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
-    async def _ready(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok") if self._is_ready() else web.Response(status=503, text="caches are not synced")

@@ -72,7 +72,7 @@ def test_a_watch_that_the_server_ends_goes_on_without_a_new_list(cache, client, 
 
 def test_a_watch_from_a_version_that_has_expired_is_followed_by_a_new_list(cache, client, ref, changes, monkeypatch):
     watch, expired = client.watch, ["1"]
-    monkeypatch.setattr(client, "watch", lambda kind, version: watch(kind, expired.pop() if expired else version))
+    monkeypatch.setattr(client, "watch", lambda kind, at, _: watch(kind, expired.pop() if expired else at))
     cache.watch([ref.kind])
     wait_for("a list, a failure and another list", lambda: changes.count(None) == 3, timeout=60)
 

@@ -1,6 +1,9 @@
 """From CAPV's Secrets to readings: how the controller keeps its sessions."""
 
 from base64 import b64encode
+from functools import partial
+from capv_affinity.controller.credentials import endpoint_for
+from capv_affinity.controller.fence import Fence
 from types import SimpleNamespace
 
 import pytest
@@ -18,7 +21,9 @@ class Controller:
 
     def __init__(self, vcsim):
         self.vcsim, self.secrets = vcsim, {}
-        self.vcenters = VCenters(SimpleNamespace(get=self.secrets.get), 3600, False, lambda: None)
+        find = partial(endpoint_for, SimpleNamespace(get=self.secrets.get), insecure=False)
+        self.is_leader = True
+        self.vcenters = VCenters(find, Fence(lambda: self.is_leader), 3600, lambda: None)
 
     def secret(self, name, **data):
         ref = Ref(names.SECRET, "default", name)

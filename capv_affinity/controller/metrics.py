@@ -1,0 +1,93 @@
+"""What the controller tells Prometheus. The figures about Machines are read off the cached Placements."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Json, Objects, condition_of, dig, labels_of, namespace_of
+from capv_affinity.controller.clock import now
+
+LEADER = Gauge("capv_affinity_leader", "1 on the replica that decides, 0 on a standby.")
+STEP_DURATION = Histogram("capv_affinity_step_duration_seconds", "Time taken by one pass over the world.")
+STEP_ERRORS = Counter("capv_affinity_step_errors", "Passes that ended in an unexpected exception.")
+ACTIONS = Counter("capv_affinity_actions", "Writes to Kubernetes and vCenter, by how they ended.", ["action", "result"])
+TIME_TO_PLACE = Histogram(
+    "capv_affinity_time_to_place_seconds",
+    "From the creation of a Placement to the release of its VM, which includes CAPV's clone.",
+    buckets=(1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600),
+)
+VCENTER_CALLS = Counter("capv_affinity_vcenter_calls", "Requests to a vCenter.", ["server"])
+VCENTER_ERRORS = Counter("capv_affinity_vcenter_errors", "Requests to a vCenter that failed.", ["server"])
+
+_MACHINES = {
+    "machines_pending": "Governed Machines that have not been released to boot.",
+    "machines_placed": "Governed Machines that are free to run.",
+    "machines_violating": "Machines whose host breaks one of their required terms.",
+    "oldest_wait_seconds": "Age of the oldest Placement that is pending; 0 if none is.",
+}
+
+
+def note_progress(before: Json | None, after: Json) -> None:
+    """An adopted Machine is Placed from its first status on, and took no time to place."""
+    if dig(before, "status", "phase") in ("Pending", "Assigned") and dig(after, "status", "phase") == "Placed":
+        TIME_TO_PLACE.observe(_age(after))
+
+
+@contextmanager
+def reporting(objects: Callable[[], Objects], vcenters_up: Callable[[], dict[str, bool]]) -> Iterator[None]:
+    """For as long as this replica decides. A standby says nothing of Machines, so that sums over replicas are right."""
+    collector = _WorldCollector(objects, vcenters_up)
+    REGISTRY.register(collector)
+    LEADER.set(1)
+    try:
+        yield
+    finally:
+        LEADER.set(0)
+        REGISTRY.unregister(collector)
+
+
+class _WorldCollector(Collector):
+    """Works at each scrape, so nothing outlives its Cluster. What cannot be read is left out, not reported as 0."""
+
+    def __init__(self, objects: Callable[[], Objects], vcenters_up: Callable[[], dict[str, bool]]) -> None:
+        self._objects, self._vcenters_up = objects, vcenters_up
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        objects = self._objects()
+        unreadable = sum(not unknown.pending for unknown in objects.unknown.values())
+        yield GaugeMetricFamily("capv_affinity_unreadable_kinds", "Kinds that cannot be watched.", unreadable)
+
+        up = GaugeMetricFamily("capv_affinity_vcenter_up", "1 if every login's last read worked.", labels=["server"])
+        for server, is_up in self._vcenters_up().items():
+            up.add_metric([server], is_up)
+        yield up
+
+        clusters = _by_cluster(objects)
+        for name, meaning in _MACHINES.items():
+            family = GaugeMetricFamily(f"capv_affinity_{name}", meaning, labels=["cluster_namespace", "cluster_name"])
+            for cluster, figures in clusters.items():
+                family.add_metric(cluster, figures[name])
+            yield family
+
+
+def _by_cluster(objects: Objects) -> dict[tuple[str, str], dict[str, float]]:
+    clusters: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: dict.fromkeys(_MACHINES, 0))
+    for placement in objects.known.get(names.PLACEMENT, {}).values():
+        figures = clusters[namespace_of(placement), labels_of(placement).get(names.CLUSTER_NAME, "")]
+        if dig(placement, "status", "phase") == "Placed":
+            figures["machines_placed"] += 1
+            figures["machines_violating"] += condition_of(placement, "Compliant").get("status") == "False"
+        else:
+            figures["machines_pending"] += 1
+            figures["oldest_wait_seconds"] = max(figures["oldest_wait_seconds"], _age(placement))
+    return clusters
+
+
+def _age(obj: Json) -> float:
+    return max(0, now() - datetime.fromisoformat(obj["metadata"]["creationTimestamp"]).timestamp())

@@ -1,0 +1,37 @@
+"""A replica is ready once it could lead. It then stays so: its webhook is needed most when something else is wrong."""
+
+import threading
+
+import structlog
+
+from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.reconcile.world import KINDS
+
+log = structlog.get_logger()
+
+_RETRY = 2.0
+
+
+class Readiness:
+    def __init__(self, client: Client, namespace: str, stop: threading.Event) -> None:
+        self._client, self._namespace, self._stop = client, namespace, stop
+        self._trouble: str | None = "starting"
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="readiness", daemon=True).start()
+
+    def trouble(self) -> str | None:
+        return "stopping" if self._stop.is_set() else self._trouble
+
+    def _run(self) -> None:
+        unread = list(KINDS)
+        while unread and not self._stop.is_set():
+            try:
+                self._client.probe(unread[0], self._namespace)
+                del unread[0]
+            except KubeError as error:
+                before, self._trouble = self._trouble, f"cannot list {unread[0].name} objects: {error}"
+                if self._trouble != before:
+                    log.warning("not ready", error=self._trouble)
+                self._stop.wait(_RETRY)
+        self._trouble = None

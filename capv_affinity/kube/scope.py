@@ -1,0 +1,54 @@
+"""Which Machines are ours to place. The webhook and the controller ask the same value, so that they agree."""
+
+import re
+from dataclasses import dataclass
+
+from capv_affinity.api import names
+from capv_affinity.api.model import InvalidError
+from capv_affinity.api.objects import Json, labels_of, namespace_of
+from capv_affinity.api.selectors import LabelSelector
+from capv_affinity.scheduler.selectors import Selector, selects
+from capv_affinity.translate.selectors import to_selector
+
+
+@dataclass(frozen=True)
+class Scope:
+    namespace: str = ""
+    namespace_selector: Selector = ()
+    watch_filter: str = ""
+
+    def has_namespace(self, namespace: Json) -> bool:
+        """By its labels."""
+        labels = labels_of(namespace)
+        return names.IGNORE not in labels and selects(self.namespace_selector, labels)
+
+    def has(self, obj: Json) -> bool:
+        """As far as the object itself can tell."""
+        is_labelled = self.watch_filter in ("", labels_of(obj).get(names.WATCH_FILTER))
+        return is_labelled and self.namespace in ("", namespace_of(obj))
+
+
+EVERYTHING = Scope()
+
+_WORD = r"[^\s!=(),]"
+_REQUIREMENT = re.compile(
+    rf"(?P<not>!)?\s*(?P<key>{_WORD}+)"
+    rf"(?:\s*(?P<sign>==?|!=)\s*(?P<value>{_WORD}*)|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?"
+)
+
+
+def parse_selector(text: str) -> Selector:
+    """A label selector as kubectl takes it, such as `team=a,tier in (x, y),!legacy`. Raises InvalidError."""
+    expressions = []
+    for part in re.split(r",(?![^()]*\))", text) if text.strip() else ():
+        found = _REQUIREMENT.fullmatch(part.strip())
+        if not found or (found["not"] and (found["sign"] or found["set"])):
+            raise InvalidError(f"{part.strip()!r} is none of key, !key, key=value, key!=value and key in (values)")
+        if found["sign"]:
+            operator, values = "NotIn" if found["sign"] == "!=" else "In", [found["value"]]
+        elif found["set"]:
+            operator, values = "In" if found["set"] == "in" else "NotIn", found["values"].replace(",", " ").split()
+        else:
+            operator, values = "DoesNotExist" if found["not"] else "Exists", []
+        expressions.append({"key": found["key"], "operator": operator, "values": values})
+    return to_selector(LabelSelector.parse({"matchExpressions": expressions}, "selector"))

@@ -1,0 +1,47 @@
+"""Makes an object small enough to keep thousands of: drops what nothing reads, and shares what repeats."""
+
+from functools import lru_cache
+from typing import Any
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Json
+
+Unread = dict[str, "Unread | None"]
+"""A tree of fields, in which None marks one to drop."""
+
+_ANY: Unread = {
+    "metadata": {"managedFields": None, "annotations": {"kubectl.kubernetes.io/last-applied-configuration": None}},
+    "spec": {"kubeadmConfigSpec": None},
+}
+_GUEST: Unread = {"status": {"addresses": None, "network": None, "nodeInfo": None}}
+_BY_KIND = {kind.name: _ANY | _GUEST for kind in (names.MACHINE, names.VSPHERE_MACHINE, names.VSPHERE_VM)}
+
+
+def slim(obj: Json, previous: Json | None = None) -> Json:
+    """A copy, in which each part that equals that of the `previous` version is that very part."""
+    kept: Json = _copy(obj, previous, _BY_KIND.get(obj.get("kind", ""), _ANY))
+    return kept
+
+
+def _copy(value: Any, previous: Any, unread: Unread | None) -> Any:
+    copy: Any
+    if isinstance(value, str):
+        return previous if value == previous else _shared(value)
+    if isinstance(value, dict):
+        old, below = previous if isinstance(previous, dict) else {}, unread or {}
+        copy = {
+            _shared(key): _copy(item, old.get(key), below.get(key))
+            for key, item in value.items()
+            if below.get(key, True)
+        }
+    elif isinstance(value, list):
+        copy = [_copy(item, None, None) for item in value]
+    else:
+        return value
+    return previous if copy == previous else copy
+
+
+@lru_cache(maxsize=8192)
+def _shared(text: str) -> str:
+    """As `sys.intern`, which in Python 3.12 never frees a string, and so would keep every resourceVersion."""
+    return text

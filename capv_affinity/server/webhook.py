@@ -1,0 +1,61 @@
+"""Answers admission requests, within bounds on their size and time."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import structlog
+from aiohttp import web
+from prometheus_client import Counter, Histogram
+
+from capv_affinity.api.objects import Json
+from capv_affinity.kube.scope import Scope
+from capv_affinity.server.admission import HOOKS, ReadLive, reads_live, review
+
+log = structlog.get_logger()
+
+MAX_REQUEST_BYTES = 7 * 1024 * 1024
+"""The apiserver's own limit is 3 MiB an object, and a review has the old one too."""
+MAX_REQUEST_SECONDS = 8.0
+"""The apiserver waits for ten."""
+
+_REQUESTS = Counter("capv_affinity_webhook_requests", "Admission requests, by how they ended.", ["hook", "result"])
+_DURATION = Histogram("capv_affinity_webhook_duration_seconds", "Time taken to answer an admission request.", ["hook"])
+
+
+class Webhook:
+    def __init__(self, read: ReadLive, scope: Scope) -> None:
+        self._read, self._scope = read, scope
+        self._readers = ThreadPoolExecutor(16, "admit")
+
+    def application(self) -> web.Application:
+        application = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        application.add_routes(web.post(path, self._admit) for path in HOOKS)
+        return application
+
+    async def _admit(self, request: web.Request) -> web.Response:
+        hook, began, result = request.path.removeprefix("/"), time.monotonic(), "invalid"
+        try:
+            async with asyncio.timeout(MAX_REQUEST_SECONDS):
+                answer = await self._review(request)
+            result = "allowed" if answer["response"]["allowed"] else "denied"
+            if result == "denied":
+                log.info("denied a request", hook=hook, reason=answer["response"]["status"]["message"])
+            return web.json_response(answer)
+        except TimeoutError:
+            result = "timeout"
+            late = web.Response(status=408, text=f"not received and answered within {MAX_REQUEST_SECONDS:g} s")
+            late.force_close()
+            return late
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, ConnectionError):
+            raise web.HTTPBadRequest(text="expected an AdmissionReview") from None
+        finally:
+            _REQUESTS.labels(hook, result).inc()
+            _DURATION.labels(hook).observe(time.monotonic() - began)
+
+    async def _review(self, request: web.Request) -> Json:
+        hook = HOOKS[request.path]
+        arguments = hook, (await request.json())["request"], self._read, self._scope
+        if reads_live(hook, self._scope):
+            return await asyncio.get_running_loop().run_in_executor(self._readers, review, *arguments)
+        return review(*arguments)  # and so never queues behind reads from a slow apiserver
