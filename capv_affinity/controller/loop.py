@@ -4,23 +4,24 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-import structlog
-from capv_affinity.controller import metrics
-from capv_affinity.controller.credentials import NONE_SHARED, Shared, endpoint_for
-from capv_affinity.controller.fence import Fence
-from capv_affinity.controller.health import Health
-from capv_affinity.controller.narrowing import Narrowing
-from capv_affinity.kube.scope import EVERYTHING, Scope
 from queue import Empty, SimpleQueue
+
+import structlog
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Json, dig
+from capv_affinity.controller import metrics
 from capv_affinity.controller.clock import now
+from capv_affinity.controller.credentials import NONE_SHARED, Shared, endpoint_for
 from capv_affinity.controller.executor import Executor
+from capv_affinity.controller.fence import Fence
+from capv_affinity.controller.health import Health
+from capv_affinity.controller.narrowing import Narrowing
 from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.cache import Cache
 from capv_affinity.kube.client import Client
+from capv_affinity.kube.scope import EVERYTHING, Scope
 from capv_affinity.reconcile.actions import Action, Write
 from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts

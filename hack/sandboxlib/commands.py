@@ -104,4 +104,6 @@ def controller(folder: Folder) -> Command:
         *("--webhook-addr", folder.settings.address("controller-webhook")),
         *("--webhook-cert-dir", folder.pki),
         *("--health-addr", folder.settings.address("controller-health")),
+        *("--metrics-addr", folder.settings.address("controller-metrics")),
+        *("--shared-vcenter", f"{folder.settings.address('vcsim')}={folder.thumbprint.read_text()}"),
     ]

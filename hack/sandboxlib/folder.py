@@ -17,7 +17,7 @@ from sandboxlib.tools import MANAGERS
 
 PARTS = ("etcd", "vcsim", "kube-apiserver", "kube-controller-manager", *MANAGERS, "guests", "controller")
 PORTS = (
-    *("etcd", "etcd-peer", "vcsim", "kube-apiserver"),
+    *("etcd", "etcd-peer", "vcsim", "kube-apiserver", "controller-metrics"),
     *(f"{part}-{role}" for part in (*MANAGERS, "controller") for role in ("webhook", "health")),
 )
 
@@ -45,6 +45,7 @@ class Folder:
         self.state = self.path / "state"
         self.kubeconfig = self.state / "admin.kubeconfig"
         self.inventory = self.state / "inventory.json"
+        self.thumbprint = self.state / "vcsim.thumbprint"
         self.pki = self.state / "pki"
         self._settings = self.state / "sandbox.json"
 

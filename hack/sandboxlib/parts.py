@@ -49,13 +49,23 @@ def prepare(name: str, folder: Folder, kube: Kube) -> Launch:
         case _:
             assert name in MANAGERS
             if name == "capv":
-                credentials = {"username": settings.username, "password": settings.password}
-                (folder.state / "capv-credentials.json").write_text(json.dumps(credentials))
+                _give_capv_credentials(folder, kube)
             ready = partial(_answers, f"http://{settings.address(f'{name}-health')}/readyz")
             return Launch(commands.manager(folder, name), ready, {"POD_NAMESPACE": "capv-system"})
 
 
+def _give_capv_credentials(folder: Folder, kube: Kube) -> None:
+    """The Secret that clusterctl makes, and the file that a Pod would mount from it."""
+    text = json.dumps({"username": folder.settings.username, "password": folder.settings.password})
+    (folder.state / "capv-credentials.json").write_text(text)
+    kube.apply(manifest("v1", "Namespace", None, "capv-system"))
+    name = "capv-manager-bootstrap-credentials"
+    kube.apply(manifest("v1", "Secret", "capv-system", name, stringData={"credentials.yaml": text}))
+
+
 def _controller(folder: Folder, kube: Kube) -> Launch:
+    if not folder.thumbprint.exists():  # Kept, so that the controller can be started while vcsim is down.
+        folder.thumbprint.write_text(Vcsim(folder.settings.vcsim_url).thumbprint)
     manifests.install_controller(folder, kube)
     kube.apply(manifest("v1", "Namespace", None, PROBE_NAMESPACE))
     account = kube.path("ServiceAccount", "capv-affinity-system", "capv-affinity")

@@ -14,11 +14,13 @@ from sandboxlib.environment import PRODUCT
 from sandboxlib.waiting import wait_for
 from tests.builders import CAPV, obj
 
+ROLES = ("webhook", "health", "metrics")
+
 
 @contextmanager
 def running(folder, *arguments, kubeconfig=None):
     command = [PRODUCT, "run", f"--webhook-cert-dir={folder.pki}"]
-    command += [f"--{role}-addr={folder.settings.address(f'controller-{role}')}" for role in ("webhook", "health")]
+    command += [f"--{role}-addr={folder.settings.address(f'controller-{role}')}" for role in ROLES]
     env = os.environ | {"KUBECONFIG": str(kubeconfig or folder.kubeconfig)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, *arguments], env=env, **pipes) as process:
@@ -55,7 +57,7 @@ def test_a_certificate_folder_that_cannot_be_used_is_exit_2(servers, tmp_path, f
     assert f"cannot load tls.crt and tls.key from {tmp_path}" in errors
 
 
-@pytest.mark.parametrize("option", ["--webhook-addr", "--health-addr"])
+@pytest.mark.parametrize("option", [f"--{role}-addr" for role in ROLES])
 def test_an_address_that_is_taken_is_exit_2(servers, option):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"

@@ -2,8 +2,6 @@
 
 from base64 import b64encode
 from functools import partial
-from capv_affinity.controller.credentials import endpoint_for
-from capv_affinity.controller.fence import Fence
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +9,8 @@ import pytest
 from capv_affinity.api import names
 from capv_affinity.api.objects import Ref, Unknown
 from capv_affinity.controller import vcenters as vcenters_module
+from capv_affinity.controller.credentials import endpoint_for
+from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.reconcile.world import Access, Reading
 from sandboxlib.waiting import wait_for
