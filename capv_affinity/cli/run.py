@@ -30,6 +30,7 @@ def run(options: argparse.Namespace) -> int:
     from capv_affinity.controller.replica import Replica, favour_latency
     from capv_affinity.kube.client import Client, KubeError
     from capv_affinity.kube.lease import Lease
+    from capv_affinity.server.admission import HOOKS, OBSERVING_HOOKS
     from capv_affinity.server.http import Address, ListenError, Server
     from capv_affinity.server.webhook import Webhook
 
@@ -48,7 +49,8 @@ def run(options: argparse.Namespace) -> int:
     replica, server = Replica(client, settings, lease), Server()
     try:
         if not options.no_webhook:
-            webhook = Webhook(partial(client.get, timeout=_LIVE_READ_TIMEOUT), settings.scope)
+            hooks = OBSERVING_HOOKS if options.observe else HOOKS
+            webhook = Webhook(hooks, partial(client.get, timeout=_LIVE_READ_TIMEOUT), settings.scope)
             server.serve_webhook(Address(*options.webhook_addr), webhook, options.webhook_cert_dir)
         if options.metrics_addr:
             server.serve_metrics(Address(*options.metrics_addr))
@@ -66,6 +68,7 @@ def settings_from(options: argparse.Namespace) -> "Settings":
     from capv_affinity.api.model import InvalidError
     from capv_affinity.controller.loop import Settings
     from capv_affinity.kube.scope import Scope, parse_selector
+    from capv_affinity.reconcile.world import Options
 
     try:
         selector = parse_selector(options.namespace_selector)
@@ -74,6 +77,7 @@ def settings_from(options: argparse.Namespace) -> "Settings":
     return Settings(
         resync_period=options.resync_period,
         insecure=options.insecure_skip_vcenter_verification,
+        options=Options(options.observe, options.repair_cooldown),
         ca_bundle=options.vcenter_ca_file,
         shared=shared_from(options),
         scope=Scope(options.namespace, selector, options.watch_filter),

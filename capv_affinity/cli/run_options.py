@@ -10,6 +10,14 @@ from capv_affinity.cli.trust import add_shared_options, namespace_name
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--context", help="the kubeconfig context to use")
+    add("--observe", action="store_true", help="only report: hold nothing, and write nothing to vCenter")
+    add(
+        "--repair-cooldown",
+        type=_seconds,
+        default=600.0,
+        metavar="SECONDS",
+        help="the rest between two repairs in one Cluster; default: %(default)s",
+    )
     add("--log-level", choices=("debug", "info", "warning", "error"), default="info")
 
     add = parser.add_argument_group("scope").add_argument

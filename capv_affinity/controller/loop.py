@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -26,7 +26,7 @@ from capv_affinity.reconcile.actions import Action, Write
 from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
 from capv_affinity.reconcile.step import step
-from capv_affinity.reconcile.world import World
+from capv_affinity.reconcile.world import Options, World
 
 log = structlog.get_logger()
 
@@ -39,6 +39,7 @@ _GRACE = 4.0
 class Settings:
     resync_period: float
     insecure: bool
+    options: Options = field(default_factory=Options)
     ca_bundle: str = ""
     shared: Shared = NONE_SHARED
     scope: Scope = EVERYTHING
@@ -52,6 +53,7 @@ class Controller:
         self._ended: SimpleQueue[tuple[Action, float, str | None]] = SimpleQueue()
         self._attempts = Attempts()
         self._arrivals = Arrivals()
+        self._options = settings.options
         self._narrowing = Narrowing(settings.scope)
         fence = Fence(is_leader)
         client = client.fenced(fence.check)
@@ -105,7 +107,7 @@ class Controller:
         in_flight = self._attempts.in_flight(readings, now())
         objects = self._narrowing.of(self._cache.objects())
         windows = self._arrivals.windows(objects, now())
-        world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows)
+        world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows, self._options)
         outcome = step(world, in_flight, now())
 
         for action in outcome.actions:

@@ -48,9 +48,7 @@ class Access(NamedTuple):
         elif name and kind == names.CLUSTER_IDENTITY.name:
             identity = Ref(names.CLUSTER_IDENTITY, "", name)
         else:
-            return Unknown(
-                f"{Ref.to(vsphere_cluster)}: identityRef must name a Secret or a VSphereClusterIdentity"
-            )
+            return Unknown(f"{Ref.to(vsphere_cluster)}: identityRef must name a Secret or a VSphereClusterIdentity")
         return cls(server or spec.get("server") or "", thumbprint or spec.get("thumbprint") or "", identity, namespace)
 
     @property

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import structlog
@@ -10,7 +11,7 @@ from prometheus_client import Counter, Histogram
 
 from capv_affinity.api.objects import Json
 from capv_affinity.kube.scope import Scope
-from capv_affinity.server.admission import HOOKS, ReadLive, reads_live, review
+from capv_affinity.server.admission import Hook, ReadLive, reads_live, review
 
 log = structlog.get_logger()
 
@@ -24,13 +25,13 @@ _DURATION = Histogram("capv_affinity_webhook_duration_seconds", "Time taken to a
 
 
 class Webhook:
-    def __init__(self, read: ReadLive, scope: Scope) -> None:
-        self._read, self._scope = read, scope
+    def __init__(self, hooks: Mapping[str, Hook], read: ReadLive, scope: Scope) -> None:
+        self._hooks, self._read, self._scope = hooks, read, scope
         self._readers = ThreadPoolExecutor(16, "admit")
 
     def application(self) -> web.Application:
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
-        application.add_routes(web.post(path, self._admit) for path in HOOKS)
+        application.add_routes(web.post(path, self._admit) for path in self._hooks)
         return application
 
     async def _admit(self, request: web.Request) -> web.Response:
@@ -54,7 +55,7 @@ class Webhook:
             _DURATION.labels(hook).observe(time.monotonic() - began)
 
     async def _review(self, request: web.Request) -> Json:
-        hook = HOOKS[request.path]
+        hook = self._hooks[request.path]
         arguments = hook, (await request.json())["request"], self._read, self._scope
         if reads_live(hook, self._scope):
             return await asyncio.get_running_loop().run_in_executor(self._readers, review, *arguments)
