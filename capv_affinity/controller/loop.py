@@ -25,7 +25,7 @@ from capv_affinity.kube.scope import EVERYTHING, Scope
 from capv_affinity.reconcile.actions import Action, Write
 from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
-from capv_affinity.reconcile.step import step
+from capv_affinity.reconcile.focus import Focus
 from capv_affinity.reconcile.world import Options, World
 
 log = structlog.get_logger()
@@ -53,6 +53,7 @@ class Controller:
         self._ended: SimpleQueue[tuple[Action, float, str | None]] = SimpleQueue()
         self._attempts = Attempts()
         self._arrivals = Arrivals()
+        self._focus = Focus()
         self._options = settings.options
         self._narrowing = Narrowing(settings.scope)
         fence = Fence(is_leader)
@@ -108,7 +109,7 @@ class Controller:
         objects = self._narrowing.of(self._cache.objects())
         windows = self._arrivals.windows(objects, now())
         world = World(objects, self._vcenters.sessions, readings, self._attempts.failures, windows, self._options)
-        outcome = step(world, in_flight, now())
+        outcome = self._focus.step(world, in_flight, now())
 
         for action in outcome.actions:
             self._attempts.start(action)

@@ -1,10 +1,11 @@
 """What a policy's status says of its Machines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from capv_affinity.api.model import InvalidError
-from capv_affinity.api.objects import Objects, Ref, condition_of, dig, is_deleting
+from capv_affinity.api.objects import Json, Objects, Ref, condition_of, dig, is_deleting
 from capv_affinity.api.policy import PolicyCondition, PolicyStatus
 from capv_affinity.api.times import timestamp
 from capv_affinity.reconcile.actions import Verb, Write, precondition
@@ -12,58 +13,72 @@ from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.status import MAX_MESSAGE
 from capv_affinity.reconcile.view import View
+from capv_affinity.reconcile.world import Session
 from capv_affinity.translate.machines import has_opted_out
 from capv_affinity.translate.obstacle import Reason
 from capv_affinity.translate.policies import SPECS, Policy
-from capv_affinity.translate.warnings import warnings_for
+from capv_affinity.translate.warnings import Caution
 
 MAX_WARNINGS = 20
 
 
-class PolicyReports:
-    """Is shown every Machine and view of a step, and then gives the writes."""
+@dataclass
+class PolicyTally:
+    """Of some Machines, by policy."""
 
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
-        self._counts: dict[Ref, Counter[str]] = defaultdict(Counter)
-        self._warnings: dict[Ref, dict[str, None]] = defaultdict(dict)
-        self._in_doubt: set[Ref] = set()
+    counts: dict[Ref, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    warnings: dict[Ref, set[str]] = field(default_factory=lambda: defaultdict(set))
+    hosts: dict[Ref, set[tuple[Session, str]]] = field(default_factory=lambda: defaultdict(set))
+    in_doubt: set[Ref] = field(default_factory=set)
 
     def count(self, member: Member, progress: Progress, view: View | None) -> None:
         machine, obstacle = member.machine, progress.obstacle
         for policy in () if machine.is_deleting else machine.declared.policies:
-            counts = self._counts[policy]
+            counts = self.counts[policy]
             counts.update(("matched", "placed" if member.stage is Stage.FREE else "pending"))
             counts["violating"] += view is not None and machine.key in view.schedule.violations
             if view is None or (obstacle and obstacle.reason is Reason.VCENTER_UNAVAILABLE):
-                self._in_doubt.add(policy)
+                self.in_doubt.add(policy)
+            elif host := view.schedule.hosts.get(machine.key):
+                self.hosts[policy].add((view.session, host))
 
-    def warn(self, view: View) -> None:
-        machines = [member.machine for member in view.members]
-        if any(machine.declared.policies for machine in machines):
-            for text, concerned in warnings_for(view.inventory, machines, view.schedule):
-                for policy in {policy for machine in concerned for policy in machine.declared.policies}:
-                    self._warnings[policy][text] = None
+    def warn(self, caution: Caution) -> None:
+        for policy in {policy for machine in caution.machines for policy in machine.declared.policies}:
+            self.warnings[policy].add(caution.text)
 
-    def writes(self, now: float) -> Iterator[Write]:
-        for obj in (obj for kind in SPECS for obj in self._objects.all(kind)):
-            policy, before = Policy.read(obj), obj.get("status") or {}
-            if is_deleting(obj) or has_opted_out(self._objects, policy.ref.namespace):
-                continue
-            fields = {name: self._counts[policy.ref][name] for name in ("matched", "placed", "pending", "violating")}
-            warnings = tuple(self._warnings[policy.ref])
-            if len(warnings) > MAX_WARNINGS:
-                warnings = (*warnings[:MAX_WARNINGS], f"and {len(warnings) - MAX_WARNINGS} more")
-            if policy.ref in self._in_doubt:  # a vCenter that cannot be read does not clear what was found there
-                fields["violating"], warnings = before.get("violating", 0), tuple(before.get("warnings", ()))
-            status = PolicyStatus.model_construct(
-                observed_generation=dig(obj, "metadata", "generation"),
-                warnings=warnings,
-                conditions=(_validity(policy, condition_of(obj, "Valid"), now),),
-                **fields,  # type: ignore[arg-type]
-            ).model_dump(mode="json", by_alias=True, exclude_none=True)
-            if status != before:
-                yield Write("report", Verb.PATCH_STATUS, policy.ref, {"metadata": precondition(obj), "status": status})
+
+def policy_reports(
+    objects: Objects, tallies: Iterable[PolicyTally], crowded: Mapping[tuple[Session, str], str], now: float
+) -> Iterator[Write]:
+    """`crowded` has the warning for each overcommitted host."""
+    total = PolicyTally()
+    for tally in tallies:
+        total.in_doubt |= tally.in_doubt
+        for ref, counts in tally.counts.items():
+            total.counts[ref].update(counts)
+            total.warnings[ref] |= tally.warnings.get(ref, set())
+            total.hosts[ref] |= crowded.keys() & tally.hosts.get(ref, ())
+    for obj in (obj for kind in SPECS for obj in objects.all(kind)):
+        ref, before = Ref.to(obj), obj.get("status") or {}
+        if not is_deleting(obj) and not has_opted_out(objects, ref.namespace):
+            warnings = (*sorted(total.warnings[ref]), *sorted({crowded[host] for host in total.hosts[ref]}))
+            if (status := _status(obj, total, warnings, now)) != before:
+                yield Write("report", Verb.PATCH_STATUS, ref, {"metadata": precondition(obj), "status": status})
+
+
+def _status(obj: Json, total: PolicyTally, warnings: tuple[str, ...], now: float) -> Json:
+    policy, before = Policy.read(obj), obj.get("status") or {}
+    fields = {name: total.counts[policy.ref][name] for name in ("matched", "placed", "pending", "violating")}
+    if len(warnings) > MAX_WARNINGS:
+        warnings = (*warnings[:MAX_WARNINGS], f"and {len(warnings) - MAX_WARNINGS} more")
+    if policy.ref in total.in_doubt:  # a vCenter that cannot be read does not clear what was found there
+        fields["violating"], warnings = before.get("violating", 0), tuple(before.get("warnings", ()))
+    return PolicyStatus.model_construct(
+        observed_generation=dig(obj, "metadata", "generation"),
+        warnings=warnings,
+        conditions=(_validity(policy, condition_of(obj, "Valid"), now),),
+        **fields,  # type: ignore[arg-type]
+    ).model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 def _validity(policy: Policy, before: dict[str, str], now: float) -> PolicyCondition:

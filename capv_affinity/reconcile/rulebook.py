@@ -33,6 +33,7 @@ class Rulebook:
 
         under_way = [a for a in in_flight.values() if isinstance(a, EditRules) and a.session.server == session.server]
         self.being_edited = {vm for edit in under_way for change in edit.changes for vm in change.vms}
+        self._to_edit = {vm for edit in self.edits for change in edit.changes for vm in change.vms}
         self.awaited: dict[str, EditRules] = {
             vm: edit for edit in (*under_way, *self.edits) for change in edit.changes for vm in self._waiting_on(change)
         }
@@ -44,6 +45,10 @@ class Rulebook:
                 if rule.name.startswith(RULE_PREFIX) and rule.enabled and not rule.is_void:
                     for vm in rule.vms:
                         self.covering[vm].append(rule)
+
+    def concerns(self, member: Member) -> bool:
+        """Whether a rule that names its VM is being changed, or has to be."""
+        return member.vm is not None and (member.vm.id in self.being_edited or member.vm.id in self._to_edit)
 
     def lets_go(self, vm: str, host: str) -> bool:
         """Whether our rules, as they are and will stay, allow a migration to `host`."""

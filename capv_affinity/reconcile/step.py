@@ -1,26 +1,25 @@
-"""One pass over the whole world."""
+"""One pass over the world."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from capv_affinity.api import names
-from capv_affinity.api.objects import Objects, Ref, Unknown, is_deleting, namespace_of, owner_of
+from capv_affinity.api import holds, names
+from capv_affinity.api.objects import Objects, Unknown, dig, is_deleting, namespace_of, owner_of
 from capv_affinity.reconcile import gates
-from capv_affinity.reconcile.actions import Action, InFlight, Reread, delete
+from capv_affinity.reconcile.actions import Action, InFlight, delete
+from capv_affinity.reconcile.agenda import agenda_of
 from capv_affinity.reconcile.lifecycle import advance
-from capv_affinity.reconcile.members import Member, Stage, access_of, observe, session_of
-from capv_affinity.reconcile.policies import PolicyReports
+from capv_affinity.reconcile.members import Member, access_of, observe, session_of
+from capv_affinity.reconcile.policies import policy_reports
 from capv_affinity.reconcile.progress import Progress
-from capv_affinity.reconcile.record import record
+from capv_affinity.reconcile.summary import Cell, Summary
 from capv_affinity.reconcile.view import View
 from capv_affinity.reconcile.world import KINDS, Access, Reading, Session, World
 from capv_affinity.translate.conduct import Repair
 from capv_affinity.translate.machines import Machine, has_opted_out, read_machines
-from capv_affinity.translate.obstacle import Obstacle, Reason
-
-PATIENCE = 10.0
-"""Seconds for which an object that a new Machine refers to may be missing before that is worth reporting."""
+from capv_affinity.translate.obstacle import Obstacle
+from capv_affinity.translate.warnings import overcommitted, pool_warnings
 
 
 @dataclass
@@ -34,29 +33,30 @@ class Outcome:
     """Which vCenters to read from now on; None when the step could not tell."""
     tagged: set[Access] = field(default_factory=set)
     """Which of them to read tags from as well."""
+    summaries: dict[Cell, Summary] = field(default_factory=lambda: defaultdict(Summary), compare=False)
 
 
-def step(world: World, in_flight: InFlight, now: float) -> Outcome:
-    return _Step(world, in_flight, now).run()
+def step(world: World, in_flight: InFlight, now: float, resting: Collection[Summary] = ()) -> Outcome:
+    """`resting` stands in for the Machines that were left out of the world; see `focus`."""
+    return _Step(world, in_flight, now, resting).run()
 
 
 class _Step:
-    def __init__(self, world: World, in_flight: InFlight, now: float) -> None:
+    def __init__(self, world: World, in_flight: InFlight, now: float, resting: Collection[Summary]) -> None:
         owners = {owner.kind for obj in world.objects.all(names.MACHINE) if (owner := owner_of(obj))}
-        self.outcome = Outcome(kinds={*KINDS, *owners})
+        self.outcome = Outcome(kinds={*KINDS, *owners}.union(*(summary.kinds for summary in resting)))
         unread = Unknown("not read yet", pending=True)
         unknown = dict.fromkeys(self.outcome.kinds - world.objects.known.keys(), unread)
         self.objects = Objects(world.objects.known, unknown | dict(world.objects.unknown))
         self.world = replace(world, objects=self.objects)
-        self.in_flight, self.now = in_flight, now
-        self.observing = world.options.observing
+        self.in_flight, self.now, self._resting = in_flight, now, resting
         self._keys = set(in_flight)
-        self._policies = PolicyReports(self.objects)
+        self._cells: dict[Machine, Cell] = {}
 
     def run(self) -> Outcome:
-        objects = self.objects
+        objects, observing = self.objects, self.world.options.observing
         if names.CLUSTER not in objects.unknown:
-            self._do(gates.withdraw(objects, everywhere=self.observing))
+            self._do(gates.withdraw(objects, everywhere=observing))
         if objects.unknown.keys() & KINDS:
             return self.outcome
         self._do(gates.tidy_claims(objects))
@@ -66,84 +66,92 @@ class _Step:
             if has_opted_out(objects, namespace_of(placement)) and not is_deleting(placement)
         )
 
-        self.outcome.accesses = accesses = set(_accesses_of_clusters(objects))
+        self._cells = _cells_of(read_machines(objects, observing=observing))
+        crowded: dict[tuple[Session, str], str] = {}
+        for view in self._views(self._by_session()):
+            self._do(view.rulebook.edits)
+            for member in view.members:
+                self._tend(member, advance(member, view, self.world, self.in_flight, self.now), view)
+            machines = [member.machine for member in view.members]
+            if any(machine.declared.policies for machine in machines):
+                for caution in pool_warnings(view.inventory, machines, view.schedule):
+                    self._summary(caution.machines[0]).policies.warn(caution)
+            crowded |= {(view.session, id): text for id, text in overcommitted(view.inventory, view.schedule).items()}
+        self._sum_up(crowded)
+        return self.outcome
+
+    def _sum_up(self, crowded: dict[tuple[Session, str], str]) -> None:
+        objects, outcome = self.objects, self.outcome
+        claims = (c for c in objects.all(names.ADDRESS_CLAIM) if holds.is_our_pool(dig(c, "spec", "poolRef")))
+        claiming = {owner_of(claim, names.VSPHERE_VM) for claim in claims}
+        for summary in outcome.summaries.values():
+            summary.is_at_rest &= claiming.isdisjoint(summary.objects)
+        summaries = (*outcome.summaries.values(), *self._resting)
+        self._do(policy_reports(objects, (summary.policies for summary in summaries), crowded, self.now))
+        outcome.kinds.update(*(summary.kinds for summary in summaries))
+        outcome.tagged.update(*(summary.tagged for summary in summaries))
+        outcome.accesses = set(_accesses_of_clusters(objects)).union(*(summary.accesses for summary in summaries))
+
+    def _by_session(self) -> dict[Session, list[Machine]]:
+        """Machines for which no reading speaks are tended at once."""
         by_session: dict[Session, list[Machine]] = defaultdict(list)
-        machines = read_machines(objects, observing=self.observing)
-        for machine in machines:
+        for machine in self._cells:
+            summary = self._summary(machine)
+            if machine.intent.conduct.repair is Repair.REPLACE:
+                summary.kinds.add(names.HEALTH_CHECK)
             if isinstance(access := access_of(machine), Access):
-                accesses.add(access)
-                if machine.uses_tags:
-                    self.outcome.tagged.add(access)
+                summary.accesses.add(access)
+                summary.sources.update((access, self.world.sessions.get(access)))
+                summary.tagged.update([access] if machine.uses_tags else [])
             if isinstance(session := session_of(access, self.world), Obstacle):
                 member = observe(machine, self.world, self.in_flight, None)
                 self._tend(member, Progress(obstacle=machine.obstacle or session), None)
             else:
                 by_session[session].append(machine)
+        return by_session
 
+    def _views(self, by_session: dict[Session, list[Machine]]) -> Iterator[View]:
         decided: dict[str, str | None] = {}
         for session, reading in sorted(self.world.readings.items()):
             if isinstance(reading, Reading):
                 own = by_session[session]
-                guests = _guests(own, machines)
-                view = View(self.world, self.in_flight, session, reading, own, guests, decided, self.now)
-                self._policies.warn(view)
-                self._do(view.rulebook.edits)
-                for member in view.members:
-                    self._tend(member, advance(member, view, self.world, self.in_flight, self.now), view)
-        self._do(self._policies.writes(self.now))
-        return self.outcome
+                yield View(self.world, self.in_flight, session, reading, own, self._guests(own), decided, self.now)
+
+    def _guests(self, own: list[Machine]) -> list[Machine]:
+        """The Machines on the same vCenter, but under another login, that could be peers of `own`."""
+        if len(own) in (0, len(self._cells)):
+            return []
+        mine, reached = set(own), {(machine.location.server, self._cells[machine]) for machine in own}
+        return [m for m, cell in self._cells.items() if m not in mine and (m.location.server, cell) in reached]
+
+    def _summary(self, machine: Machine) -> Summary:
+        return self.outcome.summaries[self._cells[machine]]
 
     def _tend(self, member: Member, progress: Progress, view: View | None) -> None:
-        machine = member.machine
-        self._policies.count(member, progress, view)
-        if member.paused:
-            return
-        if not self.observing:
-            self._do(gates.adjust(member, self.objects))
-        if progress.action:
-            self._do([progress.action])
-        if machine.intent.conduct.repair is Repair.REPLACE:
-            self.outcome.kinds.add(names.HEALTH_CHECK)
-        if not self._has_a_record(member):
-            if member.placement and not is_deleting(member.placement) and not machine.declared.obstacle:
-                self._do([delete("we do not place its Machine", member.placement)])
-            return
-        if progress.wake_at is not None:
-            self._is_due(progress.wake_at)
-        if view and progress.reread_after is not None and self._is_due(view.reading.ended + progress.reread_after):
-            self._do([Reread(view.session)])
-        if self._has_news(member, progress) and (write := record(member, progress, view, self.objects, self.now)):
-            self._do([write])
-
-    def _has_a_record(self, member: Member) -> bool:
-        """Of a Machine that is only observed there is nothing to say until it has booted."""
-        machine = member.machine
-        if machine.steered or (machine.declared.obstacle and not self.observing):
-            return True
-        return machine.governed and member.stage is Stage.FREE and (member.has_booted or not machine.vsphere_vm)
-
-    def _has_news(self, member: Member, progress: Progress) -> bool:
-        machine, obstacle = member.machine, progress.obstacle
-        if machine.is_deleting or (member.stage is Stage.FREE and not machine.governed):
-            return False
-        if machine.vsphere_vm and Ref.to(machine.vsphere_vm) in self.in_flight:  # the release may yet fail
-            return False
-        if obstacle and obstacle.reason is Reason.OBJECT_MISSING:
-            return self._is_due(member.created + PATIENCE)
-        return not (obstacle and obstacle.passing)
+        agenda = agenda_of(member, progress, view, self.world, self.in_flight, self.now)
+        self._do(agenda.actions)
+        for moment in agenda.moments:
+            self._wake_at(moment)
+        self._summary(member.machine).add(member, progress, agenda, view)
 
     def _do(self, actions: Iterable[Action]) -> None:
         for action in actions:
-            failure = self.world.failures.get(action.key)
-            if action.key not in self._keys and (failure is None or self._is_due(failure.retry_at)):
+            if action.key in self._keys:
+                continue
+            if (failure := self.world.failures.get(action.key)) and failure.retry_at > self.now:
+                self._wake_at(failure.retry_at)
+            else:
                 self._keys.add(action.key)
                 self.outcome.actions.append(action)
 
-    def _is_due(self, moment: float) -> bool:
-        """If it is not, this also asks for a step at that moment."""
-        if moment > self.now:
-            self.outcome.wake_at = min(moment, self.outcome.wake_at or moment)
-        return moment <= self.now
+    def _wake_at(self, moment: float) -> None:
+        self.outcome.wake_at = min(moment, self.outcome.wake_at or moment)
+
+
+def _cells_of(machines: list[Machine]) -> dict[Machine, Cell]:
+    terms = (term for intent in {machine.intent for machine in machines} for term in intent.reported.terms())
+    wide = {term.peers.namespace for term in terms if not term.peers.cluster}
+    return {m: Cell(m.identity.namespace, "" if m.identity.namespace in wide else m.identity.cluster) for m in machines}
 
 
 def _accesses_of_clusters(objects: Objects) -> Iterator[Access]:
@@ -152,22 +160,3 @@ def _accesses_of_clusters(objects: Objects) -> Iterator[Access]:
         access = Access.of(vsphere_cluster)
         if isinstance(access, Access) and not has_opted_out(objects, namespace_of(vsphere_cluster)):
             yield access
-
-
-def _guests(own: list[Machine], machines: list[Machine]) -> list[Machine]:
-    """The Machines on the same vCenter, but under another login, that could be peers of `own`."""
-    if len(own) in (0, len(machines)):
-        return []
-    wide = {
-        t.peers.namespace
-        for intent in {m.intent for m in machines}
-        for t in intent.constraints.terms()
-        if not t.peers.cluster
-    }
-
-    def reach(machine: Machine) -> tuple[str, ...]:
-        namespace, cluster, *_ = machine.identity
-        return machine.location.server, namespace, "" if namespace in wide else cluster
-
-    mine, reached = set(own), set(map(reach, own))
-    return [machine for machine in machines if machine not in mine and reach(machine) in reached]

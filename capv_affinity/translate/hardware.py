@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from capv_affinity.api.objects import Json, dig
 from capv_affinity.api.quantities import MEBI, parse_quantity
+from capv_affinity.inventory.model import Vm
 from capv_affinity.scheduler.topology import CPUS, MEMORY, RESERVED_CPU, RESERVED_MEMORY
 
 
@@ -43,6 +44,12 @@ class Hardware(NamedTuple):
             disk_mib=int(spec.get("diskGiB") or 0) * 1024,
             data_disks_mib=sum(map(int, (*(spec.get("additionalDisksGiB") or ()), *data_disks))) * 1024,
         )
+
+    def as_found(self, vm: Vm | None) -> "Hardware":
+        """Once a VM runs, its size is what vCenter says: somebody may have changed it."""
+        if vm is None or not vm.powered_on or not vm.memory_mib:
+            return self
+        return Hardware(vm.cpus, vm.memory_mib, vm.reserved_mhz, vm.reserved_mib, self.pci_devices)
 
     def resources(self) -> dict[str, int]:
         amounts = {

@@ -25,11 +25,10 @@ class Hosts:
         """By host, the keys for which it has several tags. It cannot be said to be in, or out of, any such domain."""
         self.labels = {host.id: dict(self._labels(host, zones.get(host.id))) for host in self.all}
         self.load: dict[str | None, Counter[str]] = defaultdict(Counter)
-        for vm in inventory.vms.values():
-            if vm.powered_on and vm.id not in ours:
-                self.load[vm.host].update(
-                    Hardware(vm.cpus, vm.memory_mib, vm.reserved_mhz, vm.reserved_mib).resources()
-                )
+        strangers = (vm for vm in inventory.vms.values() if vm.powered_on and vm.id not in ours)
+        alike = Counter((vm.host, vm.cpus, vm.memory_mib, vm.reserved_mhz, vm.reserved_mib) for vm in strangers)
+        for (host, cpus, memory, mhz, reserved), count in alike.items():
+            self.load[host].update(Hardware(cpus * count, memory * count, mhz * count, reserved * count).resources())
 
     def mask(self, ids: Iterable[str]) -> Mask:
         return topology.mask_of(self.position[id] for id in ids if id in self.position)

@@ -37,7 +37,8 @@ class Schedule:
     """The first two are by host id, and the rest by Machine key."""
 
     labels: Mapping[str, Labels]
-    foreign_memory: Mapping[str, int]
+    memory: dict[str, int]
+    """What is taken, by ours and by strangers."""
     decisions: dict[str, Decision] = field(default_factory=dict)
     obstacles: dict[str, Obstacle] = field(default_factory=dict)
     hosts: dict[str, str] = field(default_factory=dict)
@@ -124,6 +125,9 @@ class Site:
             datastore = self.hosts.inventory.datastores.get(solution.datastores.get(key, ""))
             result.decisions[key] = Decision(host, self._candidates[key].targets[host.id], datastore)
             result.hosts[key] = host.id
+        for name, shape, _, _ in (*self.placed, *self.pending):
+            if name in result.hosts:
+                result.memory[result.hosts[name]] += shape.uses.get(MEMORY, 0)
         for key, unplaced in solution.unplaced.items():
             advice = self._surge.way_out(self._waiting[key]) if "vmAntiAffinity" in unplaced.reason else ""
             result.obstacles[key] = Obstacle(Reason.UNSCHEDULABLE, unplaced.reason + advice)
@@ -160,9 +164,10 @@ class Site:
         candidates = found if isinstance(found, Candidates) else _NOWHERE
         disk = self._disk(entry) if candidates.eligibility.datastores else 0
         going = machine.is_deleting, machine.key in self._surge.outdated
-        key = machine.intent, machine.hardware, candidates, disk, going
+        hardware = machine.hardware.as_found(entry.vm)
+        key = machine.intent, hardware, candidates, disk, going
         if key not in self._shapes:
-            uses, constraints = machine.hardware.resources(), machine.constraints
+            uses, constraints = hardware.resources(), machine.constraints
             shape = model.Shape(machine.identity, constraints, candidates.eligibility, uses, disk, *going)
             self._shapes[key] = shape, frozenset(self._admitted(candidates, machine))
         shape, self._result.eligible[machine.key] = self._shapes[key]

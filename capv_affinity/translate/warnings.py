@@ -20,6 +20,15 @@ class Caution(NamedTuple):
 
 
 def warnings_for(inventory: Inventory, machines: Sequence[Machine], schedule: Schedule) -> list[Caution]:
+    crowded = overcommitted(inventory, schedule)
+    lodgers: dict[str, list[Machine]] = defaultdict(list)
+    for machine in machines if crowded else ():
+        lodgers[schedule.hosts.get(machine.key, "")].append(machine)
+    of_hosts = (Caution(crowded[host], lodgers[host]) for host in sorted(crowded, key=crowded.__getitem__))
+    return [*pool_warnings(inventory, machines, schedule), *(caution for caution in of_hosts if caution.machines)]
+
+
+def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: Schedule) -> list[Caution]:
     pools: dict[tuple[str, ...], list[Machine]] = defaultdict(list)
     for machine in machines:
         if not machine.is_deleting:
@@ -41,7 +50,7 @@ def warnings_for(inventory: Inventory, machines: Sequence[Machine], schedule: Sc
             texts += _no_spare(inventory, placed, peers, schedule)
             texts += [*_fragile_quorum(inventory, placed, schedule), *_rule_limits(inventory, placed, schedule)]
         cautions += [Caution(f"{pool_name(pool[0])}: {text}", pool) for text in texts]
-    return [*cautions, *_overcommitted(inventory, machines, schedule)]
+    return cautions
 
 
 def pool_name(machine: Machine) -> str:
@@ -113,17 +122,12 @@ def _unmet_min_member(machine: Machine) -> Iterator[str]:
         )
 
 
-def _overcommitted(inventory: Inventory, machines: Sequence[Machine], schedule: Schedule) -> Iterator[Caution]:
-    ours: dict[str, list[Machine]] = defaultdict(list)
-    for machine in machines:
-        if machine.key in schedule.hosts:
-            ours[schedule.hosts[machine.key]].append(machine)
-    over = []
-    for id, residents in ours.items():
-        host = inventory.hosts[id]
-        used = schedule.foreign_memory[id] + sum(machine.hardware.memory_mib for machine in residents)
-        if used > host.memory_mib > 0:
-            over.append((host.name, used * 100 // host.memory_mib, residents))
-    for name, percent, residents in sorted(over, key=lambda item: item[:2]):
-        text = f"host {name}: memory is overcommitted, at {percent}% (capacity.memoryOvercommit sets a ceiling)"
-        yield Caution(text, residents)
+def overcommitted(inventory: Inventory, schedule: Schedule) -> dict[str, str]:
+    """By host id."""
+    hosts = ((inventory.hosts[id], used) for id, used in schedule.memory.items())
+    return {
+        host.id: f"host {host.name}: memory is overcommitted, at {used * 100 // host.memory_mib}% "
+        "(capacity.memoryOvercommit sets a ceiling)"
+        for host, used in hosts
+        if used > host.memory_mib > 0
+    }

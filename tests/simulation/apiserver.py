@@ -8,6 +8,7 @@ from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Ref, dig, is_deleting, uid_of
 from capv_affinity.api.times import timestamp
 from capv_affinity.kube.client import KubeError
+from capv_affinity.kube.scope import EVERYTHING
 from capv_affinity.server import admission
 
 
@@ -86,7 +87,7 @@ class Apiserver:
         if not self.webhook_is_up:
             raise KubeError("failed calling webhook", 500)
         try:
-            operations = hook(obj, self.get)
+            operations = hook(obj, self.get, EVERYTHING)
         except admission.DeniedError as denial:
             raise KubeError(str(denial), 403) from None
         for operation in operations:

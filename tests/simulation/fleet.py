@@ -1,6 +1,6 @@
 """A random fleet, and the plain truth of what it declares, worked out without any of the product's code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from capv_affinity.inventory.model import Drs
 from tests import builders
@@ -18,10 +18,16 @@ class Pool:
     tier: str
     carrier: str
     """What holds the declaration: the machine, its owner or a policy."""
+    conduct: dict = field(default_factory=dict)
+    """mode, surge, maintenance and repair."""
 
     @property
     def declaration(self):
-        return self.key and builders.apart(self.key, **({"tier": self.avoids} if self.avoids else {}))
+        return self.key and builders.apart(self.key, **({"tier": self.avoids} if self.avoids else {})) | self.conduct
+
+    @property
+    def mode(self):
+        return self.conduct.get("mode", "Enforce")
 
     def keeps_from(self, other):
         """The key on which this pool's Machines avoid the other's, if any."""

@@ -8,15 +8,18 @@ from capv_affinity.api import holds
 from capv_affinity.api.objects import Objects, Unknown
 from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.client import KubeError
+from capv_affinity.kube.scope import EVERYTHING
 from capv_affinity.kube.store import Store
 from capv_affinity.reconcile.actions import EditRules, Move, Write
 from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
-from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.reconcile.focus import Focus
+from capv_affinity.reconcile.world import Options, Reading, Session, World
 from capv_affinity.vsphere.errors import StaleError, VCenterError
 from tests import builders
 
 SESSION = Session(builders.SERVER, 0)
+OPTIONS = Options(repair_cooldown=60)
 
 
 class NoWaiting(threading.Event):
@@ -51,7 +54,8 @@ class Process:
         self.watched = {}
         self.attempts = Attempts()
         self.arrivals = Arrivals()
-        self.writer = Writer(Lossy(api, loses), SimpleNamespace(stores=self.stores), NoWaiting())
+        self.focus = Focus()
+        self.writer = Writer(Lossy(api, loses), SimpleNamespace(stores=self.stores), EVERYTHING, NoWaiting())
         self.accesses = set()
         self.reading = Unknown("not read yet", pending=True)
         self.being_read = None
@@ -90,7 +94,7 @@ class Process:
         in_flight = self.attempts.in_flight(readings, self.clock())
         windows = self.arrivals.windows(objects, self.clock())
         sessions = dict.fromkeys(self.accesses, SESSION)
-        return World(objects, sessions, readings, self.attempts.failures, windows), in_flight
+        return World(objects, sessions, readings, self.attempts.failures, windows, OPTIONS), in_flight
 
     def take(self, outcome):
         for kind in sorted(outcome.kinds):
@@ -107,7 +111,7 @@ class Process:
                 self.writer.write(action)
             elif not self.vcenter.is_up:
                 raise VCenterError("no answer")
-            elif isinstance(action, Move) and holds.boot_is_held(self.api.get(action.vsphere_vm)):
+            elif isinstance(action, Move) and (action.live or holds.boot_is_held(self.api.get(action.vsphere_vm))):
                 self.vcenter.start_move(action)
             elif isinstance(action, EditRules):
                 self.vcenter.edit_rules(action)

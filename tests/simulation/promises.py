@@ -26,14 +26,22 @@ def first_boot_is_right(sim, name):
             assert "cluster" not in keys or vcenter.cluster_of(name) != vcenter.cluster_of(other), (name, other)
 
 
+def focus_changes_no_outcome(world, in_flight, now, outcome):
+    assert step(world, in_flight, now) == outcome
+
+
 def after_step(sim, world, in_flight, outcome):
     now = sim.now
-    if isinstance(reading := world.readings[SESSION], Reading):
+    if isinstance(reading := world.readings[SESSION], Reading) and _may_decide(outcome):
         _drs_changes_no_decision(world, in_flight, now, reading, outcome)
     _status_is_disposable(world, in_flight, now, outcome)
     for action in outcome.actions:
         _is_within_our_remit(sim, action)
         _rests_on_what_is_known(sim, world, action)
+
+
+def _may_decide(outcome):
+    return not all(summary.is_at_rest for summary in outcome.summaries.values())
 
 
 def _drs_changes_no_decision(world, in_flight, now, reading, outcome):
@@ -72,7 +80,11 @@ def no_new_constraint_is_broken(vcenter, before, after):
 
 def _is_within_our_remit(sim, action):
     """4, and the first half of 6"""
-    if isinstance(action, Move):
+    if isinstance(action, Move) and action.live:
+        conduct = sim.pool_of[action.vm].conduct
+        yielding = any(pool.conduct.get("maintenance") == "Yield" for pool in sim.pools)
+        assert conduct.get("repair") == "Migrate" or yielding, "a running VM was to be moved unasked"
+    elif isinstance(action, Move):
         vm = sim.vcenter.vms.get(action.vm)
         assert vm is None or not vm.powered_on, "a running VM was to be moved"
     elif isinstance(action, EditRules):
@@ -91,12 +103,13 @@ def _rests_on_what_is_known(sim, world, action):
     elif not isinstance(world.readings[SESSION], Reading):
         assert isinstance(action, Write)
         if action.ref.kind == names.VSPHERE_VM or dig(action.body, "spec", "hostID"):
-            assert sim.pool_of[action.ref.name].key is None
+            pool = sim.pool_of[action.ref.name]
+            assert pool.key is None or pool.mode == "Observe"
 
 
 def _status_is_disposable(world, in_flight, now, outcome):
     """7. The crashes see to memory."""
-    if names.PLACEMENT not in world.objects.known:
+    if not world.objects.known.get(names.PLACEMENT):
         return
     bare = {key: obj | {"status": {}} for key, obj in world.objects.known[names.PLACEMENT].items()}
     objects = Objects({**world.objects.known, names.PLACEMENT: bare}, world.objects.unknown)

@@ -2,13 +2,11 @@
 
 import random
 from contextlib import suppress
-from dataclasses import replace
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Ref, is_deleting
 from capv_affinity.inventory.model import RULE_PREFIX, HostState, Rule, RuleType
 from capv_affinity.kube.client import KubeError
-from capv_affinity.reconcile.step import step
 from tests import builders
 from tests.simulation import promises
 from tests.simulation.apiserver import Apiserver
@@ -17,18 +15,17 @@ from tests.simulation.fleet import random_pools, random_site
 from tests.simulation.process import Process
 from tests.simulation.vcenter import VCenter
 
-MAX_MACHINES = 8
-
 
 class Simulation:
+    max_machines = 8
+
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.now = 1_800_000_000.0
         self.stormy = True
         self.api = Apiserver(self.clock)
-        self.vcenter = VCenter(rng, *random_site(rng))
-        self.capv = Capv(rng, self.api, self.vcenter, self._on_boot)
-        self.pools = random_pools(rng, list(self.vcenter.clusters))
+        self.vcenter, self.pools = self.draw()
+        self.capv = Capv(rng, self.api, self.vcenter, self.on_boot)
         self.pool_of = {}
         self.elders = {}
         """For each Machine, those that were there before it."""
@@ -38,12 +35,27 @@ class Simulation:
         self._furnish()
         self.crash()
 
+    def draw(self):
+        vcenter = VCenter(self.rng, *random_site(self.rng))
+        return vcenter, random_pools(self.rng, list(vcenter.clusters))
+
     def clock(self):
         self.now += 0.001
         return self.now
 
     def run(self, turns=900):
-        moves = {
+        self.storm(self.weights(), turns)
+        self.settle()
+        promises.at_rest(self)
+        return self
+
+    def storm(self, weights, turns):
+        self.stormy = True
+        for move in self.rng.choices(list(weights), list(weights.values()), k=turns):
+            move()
+
+    def weights(self):
+        return {
             self.decide: 12,
             self.carry_out: 22,
             self.hear_back: 22,
@@ -63,17 +75,12 @@ class Simulation:
             self.lose_placement: 0.3,
             self.crash: 0.4,
         }
-        for move in self.rng.choices(list(moves), list(moves.values()), k=turns):
-            move()
-        self.settle()
-        promises.at_rest(self)
-        return self
 
     def settle(self):
         """Let everything work until nothing happens any more."""
         self.stormy, self.vcenter.is_up = False, True
-        for host in self.vcenter.hosts.values():
-            self.vcenter.hosts[host.id] = replace(host, state=HostState.CONNECTED)
+        for host in self.vcenter.hosts:
+            self.vcenter.set_state(host, HostState.CONNECTED)
         quiet = 0
         for _ in range(200):
             before = self.api.version, dict(self.vcenter.vms)
@@ -86,7 +93,7 @@ class Simulation:
 
     def round(self):
         process = self.process
-        for name in self.pool_of:
+        for name in self.alive():
             for _ in range(4):
                 self.reconcile(name)
         while self.vcenter.moving:
@@ -109,9 +116,13 @@ class Simulation:
 
     def decide(self):
         world, in_flight = self.process.look()
-        outcome = step(world, in_flight, self.now)
+        was_narrowed = bool(self.process.focus.resting)
+        outcome = self.process.focus.step(world, in_flight, self.now)
+        if was_narrowed:
+            promises.focus_changes_no_outcome(world, in_flight, self.now, outcome)
         promises.after_step(self, world, in_flight, outcome)
         self.process.take(outcome)
+        return world, outcome
 
     def carry_out(self):
         if self.process.queued:
@@ -143,11 +154,17 @@ class Simulation:
     # Everybody else's
 
     def reconcile(self, name=None):
-        if self.pool_of:
+        if alive := self.alive():
             self.api.webhook_is_up = not self.stormy or self.rng.random() < 0.95
             with suppress(KubeError):
-                self.capv.reconcile(name or self.rng.choice(list(self.pool_of)))
+                self.capv.reconcile(name or self.rng.choice(alive))
             self.api.webhook_is_up = True
+
+    def alive(self):
+        return [name for name in self.pool_of if self.machine(name)]
+
+    def machine(self, name):
+        return self.api.get(Ref(names.MACHINE, "default", name))
 
     def finish_move(self):
         if self.vcenter.moving:
@@ -157,7 +174,7 @@ class Simulation:
         self.now += self.rng.choice([0.5, 2, 20])
 
     def add_machine(self, pool=None):
-        if len(self.pool_of) < MAX_MACHINES:
+        if len(self.pool_of) < self.max_machines:
             pool = pool or self.rng.choice(self.pools)
             name = f"{pool.name}-{len(self.pool_of)}"
             self.elders[name] = set(self.pool_of)
@@ -171,6 +188,8 @@ class Simulation:
                 resourcePool=f"{pool.home}/Resources",
             ):
                 self.api.create(obj | {"metadata": obj["metadata"] | FINALIZER["metadata"]})
+            return name
+        return None
 
     def delete_machine(self):
         if machines := [obj for obj in self.api.list(names.MACHINE)[0] if not is_deleting(obj)]:
@@ -182,9 +201,9 @@ class Simulation:
 
     def toggle_maintenance(self):
         host = self.rng.choice(list(self.vcenter.hosts.values()))
-        if not any(vm.host == host.id and vm.powered_on for vm in self.vcenter.vms.values()):
+        if not self.vcenter.running_on(host.id):
             state = HostState.MAINTENANCE if host.state is HostState.CONNECTED else HostState.CONNECTED
-            self.vcenter.hosts[host.id] = replace(host, state=state)
+            self.vcenter.set_state(host.id, state)
 
     def add_host(self):
         name = f"new-{len(self.vcenter.hosts)}"
@@ -193,7 +212,7 @@ class Simulation:
     def toggle_vcenter(self):
         self.vcenter.is_up = self.rng.random() < 0.75
 
-    def _on_boot(self, name):
+    def on_boot(self, name):
         self.boots += 1
         promises.first_boot_is_right(self, name)
 

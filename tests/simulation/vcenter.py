@@ -1,6 +1,7 @@
 """A model vCenter with a DRS that uses every freedom that the rules leave it."""
 
 from dataclasses import replace
+from types import MappingProxyType
 
 from capv_affinity.inventory.model import Drs, HostState, RuleType
 from capv_affinity.vsphere.errors import StaleError, VCenterError
@@ -8,6 +9,8 @@ from tests import builders
 
 
 class VCenter:
+    size = MappingProxyType({"cpus": 2, "memory_mib": 2048})
+
     def __init__(self, rng, hosts, compute_clusters):
         self.rng = rng
         self.hosts = {host.id: host for host in hosts}
@@ -17,7 +20,7 @@ class VCenter:
         self.is_up = True
 
     def read(self):
-        vms = [replace(vm, busy=vm.id in self.moving) for vm in self.vms.values()]
+        vms = [replace(vm, busy=True) if vm.id in self.moving else vm for vm in self.vms.values()]
         return builders.inventory(list(self.hosts.values()), self.clusters.values(), vms)
 
     def cluster_of(self, vm):
@@ -48,9 +51,8 @@ class VCenter:
 
     def clone(self, name, uuid, cluster):
         if hosts := self.usable(cluster):
-            self.vms[name] = builders.vm(
-                name, self.rng.choice(hosts), powered_on=False, instance_uuid=uuid, bios_uuid=f"bios-{name}"
-            )
+            identity = {"instance_uuid": uuid, "bios_uuid": f"bios-{name}"}
+            self.vms[name] = builders.vm(name, self.rng.choice(hosts), powered_on=False, **identity, **self.size)
 
     def power_on(self, vm):
         cluster = self.cluster_of(vm)
@@ -69,7 +71,7 @@ class VCenter:
     def balance(self):
         """DRS migrates some running VM."""
         movable = [v for v in self.vms if self.vms[v].powered_on and self.cluster_of(v).drs is Drs.FULLY_AUTOMATED]
-        if movable:
+        if movable := [vm for vm in movable if vm not in self.moving]:
             vm = self.rng.choice(movable)
             if hosts := [host for host in self.usable(self.cluster_of(vm).id) if self.rules_allow(vm, host)]:
                 self.vms[vm] = replace(self.vms[vm], host=self.rng.choice(hosts))
@@ -77,7 +79,7 @@ class VCenter:
     def start_move(self, move):
         """The checks are those of `vsphere.moves`. The task runs on if the controller dies."""
         vm = self.vms.get(move.vm)
-        if vm is None or vm.powered_on or vm.host != move.source or vm.id in self.moving:
+        if vm is None or vm.powered_on != move.live or vm.host != move.source or vm.id in self.moving:
             raise StaleError
         if self.hosts[move.host].state is not HostState.CONNECTED:
             raise VCenterError("the host is not usable")
@@ -85,10 +87,20 @@ class VCenter:
         self.moving[vm.id] = move.host
 
     def finish_move(self, vm):
-        host = self.hosts[self.moving.pop(vm)]
-        if host.compute_cluster != self.cluster_of(vm).id:
+        host = self.moving.pop(vm)
+        if not self.vms[vm].powered_on or self.hosts[host].state is HostState.CONNECTED:
+            self.put(vm, host)
+
+    def put(self, vm, host):
+        if self.hosts[host].compute_cluster != self.cluster_of(vm).id:
             self._leave_rules(vm)
-        self.vms[vm] = replace(self.vms[vm], host=host.id)
+        self.vms[vm] = replace(self.vms[vm], host=host)
+
+    def running_on(self, host):
+        return [vm.id for vm in self.vms.values() if vm.host == host and vm.powered_on]
+
+    def set_state(self, host, state):
+        self.hosts[host] = replace(self.hosts[host], state=state)
 
     def edit_rules(self, edit):
         """The checks are those of `vsphere.rules`."""

@@ -4,13 +4,14 @@ import random
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from types import MappingProxyType
 
 from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Objects, Ref, Unknown, condition_of, dig, name_of
 from capv_affinity.kube.client import KubeError
 from capv_affinity.reconcile.actions import EditRules, Move, Verb, Write
 from capv_affinity.reconcile.step import step
-from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.reconcile.world import Options, Reading, Session, World
 from capv_affinity.vsphere.errors import StaleError
 from tests import builders
 from tests.simulation.apiserver import Apiserver, merged
@@ -20,6 +21,8 @@ from tests.simulation.vcenter import VCenter
 
 class Site(VCenter):
     """Its DRS never moves a VM, so that hosts are the controller's choice alone."""
+
+    size = MappingProxyType({})
 
     def __init__(self, hosts, compute_clusters, child_pools):
         named = {host.compute_cluster: builders.compute_cluster(host.compute_cluster) for host in hosts}
@@ -55,6 +58,7 @@ class Bench:
         self.capv = Capv(_NeverLate(), self.api, self.vcenter, on_boot=self._on_boot)
         self.unreadable = {}
         """Kinds that cannot be read, and why."""
+        self.options, self.failures = Options(), {}
         self.actions = []
         self.first_boots = {}
         self.pools = {}
@@ -88,7 +92,7 @@ class Bench:
         objects = Objects({kind: found for kind, found in known.items() if kind not in unknown}, unknown)
         sessions = {access: Session(access.server, 0) for access in self._accesses}
         readings = {session: self._read(session.server) for session in sessions.values()}
-        outcome = step(World(objects, sessions, readings), {}, self.now)
+        outcome = step(World(objects, sessions, readings, self.failures, options=self.options), {}, self.now)
         asked = (outcome.kinds, self._accesses if outcome.accesses is None else outcome.accesses)
         if asked != (self._kinds, self._accesses):
             self._kinds, self._accesses = asked

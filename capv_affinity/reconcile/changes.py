@@ -1,0 +1,97 @@
+"""What differs between two worlds, in the terms by which a `Summary` names its sources.
+
+Caches and readers hand back the very same object for what has not changed, so most comparisons are of identity.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Json, Objects, Ref, dig, is_deleting, owner_of, uid_of
+from capv_affinity.inventory.model import Inventory
+from capv_affinity.reconcile.summary import Cell, VmKey
+from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.translate.policies import SPECS
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+EVERYTHING = "everything"
+
+
+def whole_namespace(name: str) -> Ref:
+    return Ref(names.NAMESPACE, "", name)
+
+
+def changes_between(old: World, new: World) -> Iterator[Hashable]:
+    if old.options != new.options:
+        yield EVERYTHING
+    yield from _of_objects(old.objects, new.objects)
+    yield from (access for access, _, _ in _differing(old.sessions, new.sessions))
+    for session in {*old.readings, *new.readings}:
+        before, after = old.readings.get(session), new.readings.get(session)
+        if isinstance(before, Reading) and isinstance(after, Reading):
+            yield from _of_inventory(session, before.inventory, after.inventory)
+        elif before != after:
+            yield session
+
+
+def _of_objects(old: Objects, new: Objects) -> Iterator[Hashable]:
+    if old.unknown != new.unknown or old.known.keys() != new.known.keys():
+        yield EVERYTHING
+        return
+    for kind, objects in new.known.items():
+        for (namespace, name), before, after in _differing(old.known[kind], objects):
+            if kind in SPECS and _gist(before) == _gist(after):  # we write its status for every new Machine
+                continue
+            if kind == names.NAMESPACE:
+                yield whole_namespace(name)
+            elif not namespace:
+                yield EVERYTHING
+            elif kind == names.POLICY:
+                yield whole_namespace(namespace)
+            else:
+                yield Ref(kind, namespace, name)
+                yield from _joined_by(kind, namespace, after) if after else ()
+
+
+def _joined_by(kind: names.Kind, namespace: str, obj: Json) -> Iterator[Hashable]:
+    """No summary can name an object that did not exist yet."""
+    if kind == names.MACHINE:
+        yield from (Cell(namespace, dig(obj, "spec", "clusterName") or ""), Cell(namespace))
+    elif kind in (names.VSPHERE_VM, names.ADDRESS_CLAIM):
+        yield from filter(None, (owner_of(obj, names.VSPHERE_MACHINE), owner_of(obj, names.VSPHERE_VM)))
+
+
+def _gist(policy: Json | None) -> object:
+    return policy and (uid_of(policy), policy.get("spec"), is_deleting(policy))
+
+
+def _of_inventory(session: Session, old: Inventory, new: Inventory) -> Iterator[Hashable]:
+    if old is new:
+        return
+    if _layout(old) != _layout(new):
+        yield session
+        return
+    vms = [vm for _, *versions in _differing(old.vms, new.vms) for vm in versions if vm]
+    yield from (VmKey(session.server, name) for vm in vms for name in (vm.id, vm.bios_uuid.lower()))
+    for id, after in new.compute_clusters.items():
+        if (before := old.compute_clusters[id]).rules != after.rules:
+            yield from (VmKey(session.server, vm) for rule in {*before.rules} ^ {*after.rules} for vm in rule.vms)
+
+
+def _layout(inventory: Inventory) -> object:
+    """All but what changes from day to day. Free space and overrides matter only to a VM that is to move."""
+    return (
+        (inventory.datacenters, inventory.hosts, inventory.pools, inventory.networks),
+        {id: replace(cluster, rules=(), drs_overrides={}) for id, cluster in inventory.compute_clusters.items()},
+        {id: datastore.path for id, datastore in inventory.datastores.items()},
+        (inventory.has_tags, inventory.tag_error),
+    )
+
+
+def _differing(old: Mapping[K, V], new: Mapping[K, V]) -> Iterator[tuple[K, V | None, V | None]]:
+    if old is not new:
+        yield from ((key, was, now) for key, now in new.items() if (was := old.get(key)) is not now and was != now)
+        yield from ((key, old[key], None) for key in old.keys() - new.keys())
