@@ -13,6 +13,7 @@ from yaml import AliasEvent, DocumentStartEvent, MappingEndEvent, ScalarEvent, S
 MAX_DEPTH = 100
 MAX_ALIASED_NODES = 100_000
 
+_TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -40,6 +41,8 @@ def load_documents(text: str, max_aliased: int = MAX_ALIASED_NODES) -> Iterator[
                 yield builder.document()
     except yaml.MarkedYAMLError as error:
         mark, start = error.problem_mark or error.context_mark, error.context_mark
+        if "maximum nesting depth" in (error.problem or ""):  # libyaml reads ahead, and meets its own limit first
+            raise LimitError(mark.line + 1 if mark else 1, _TOO_DEEP) from None
         problem = " ".join(filter(None, (error.problem, error.context)))
         if mark and start and start.line != mark.line:
             problem += f" that starts on line {start.line + 1}"
@@ -120,7 +123,7 @@ class _Builder:
 
     def _descend(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise LimitError(_line(event), f"nested deeper than {MAX_DEPTH} levels")
+            raise LimitError(_line(event), _TOO_DEEP)
         self._deepest = max(self._deepest, depth)
 
 

@@ -35,7 +35,11 @@ RuleKind = Literal["antiAffinity", "affinity", "vmHost"]
 Many = Annotated[tuple[T, ...], Field(fail_fast=True)]
 Name = Annotated[str, Field(min_length=1, max_length=1024)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
-Mebibytes = Annotated[int, BeforeValidator(_mebibytes), WithJsonSchema({"type": ["string", "integer"]})]
+Mebibytes = Annotated[
+    int,
+    BeforeValidator(_mebibytes),
+    WithJsonSchema({"type": ["string", "integer"], "pattern": r"^\+?[0-9.]+([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]+)?$"}),
+]
 TagValues = Annotated[
     Many[Name],
     BeforeValidator(lambda value: value if isinstance(value, list) else [value]),

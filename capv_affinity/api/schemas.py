@@ -1,5 +1,6 @@
 """JSON Schemas for editors, generated from the models. `hack/generate` writes them to schemas/."""
 
+import re
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
@@ -11,6 +12,7 @@ from capv_affinity.api.model import Model
 from capv_affinity.api.objects import Json
 from capv_affinity.api.policy import GlobalPolicySpec, PolicySpec
 from capv_affinity.api.terms import ONE_OR_MORE
+from capv_affinity.api.topology import KEY_NAMES, TAG_PREFIX, canonical_key
 
 
 class _ForEditors(GenerateJsonSchema):
@@ -21,6 +23,13 @@ class _ForEditors(GenerateJsonSchema):
         """A default that is an empty section says nothing."""
         is_plain = isinstance(schema.get("default"), str | int)
         return super().default_schema(schema) if is_plain else self.generate_inner(schema["schema"])
+
+    def function_after_schema(self, schema: Any) -> Json:
+        """Editors complete topology keys, and mark a wrong one."""
+        found = super().function_after_schema(schema)
+        if schema["function"]["function"] is not canonical_key:
+            return found
+        return found | {"anyOf": [{"enum": list(KEY_NAMES)}, {"pattern": f"^{re.escape(TAG_PREFIX)}."}]}
 
 
 class _ForAnnotations(_ForEditors):

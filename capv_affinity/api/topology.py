@@ -13,19 +13,17 @@ _KEYS = {
     "vmware.io/datacenter": ("datacenter",),
     "topology.kubernetes.io/zone": ("zone",),
 }
-_CANONICAL = {name: key for key, aliases in _KEYS.items() for name in (key, *aliases)}
+KEY_NAMES = {name: key for key, aliases in _KEYS.items() for name in (key, *aliases)}
 
 
-def _canonical(key: str) -> str:
-    if key in _CANONICAL:
-        return _CANONICAL[key]
+def canonical_key(key: str) -> str:
+    if key in KEY_NAMES:
+        return KEY_NAMES[key]
     if key.startswith(TAG_PREFIX) and key != TAG_PREFIX:
         return key
     prefix, _, last = key.rpartition("/")
     tag = TAG_PREFIX + (shorten(last) or "<category>")
-    meant = (
-        tag if prefix.startswith("tag") else nearest(key, _CANONICAL, cutoff=0.8) or nearest(last, _CANONICAL) or tag
-    )
+    meant = tag if prefix.startswith("tag") else nearest(key, KEY_NAMES, cutoff=0.8) or nearest(last, KEY_NAMES) or tag
     raise ValueError(f"unknown topology key {shorten(key)!r}; did you mean {meant}?")
 
 
@@ -36,5 +34,5 @@ TopologyKey = Annotated[
         description="vmware.io/hostname (or host), vmware.io/clustername (or cluster), vmware.io/datacenter (or "
         "datacenter), topology.kubernetes.io/zone (or zone), or tag.vmware.io/<category>.",
     ),
-    AfterValidator(_canonical),
+    AfterValidator(canonical_key),
 ]

@@ -27,6 +27,7 @@ def add_vcenter_options(parser: argparse.ArgumentParser) -> None:
     add("--username", help="default: GOVC_USERNAME or VSPHERE_USERNAME")
     add("--password", help="other users can see a flag, so prefer GOVC_PASSWORD or VSPHERE_PASSWORD")
     add("--thumbprint", help="of its certificate, SHA-1 or SHA-256; default: VSPHERE_TLS_THUMBPRINT")
+    add("--vcenter-ca-file", metavar="FILE", help="PEM certificates to trust; default: GOVC_TLS_CA_CERTS")
     add(
         "--insecure-skip-vcenter-verification",
         action="store_true",

@@ -23,7 +23,8 @@ def serialise(data: Any, output: str) -> str:
     import yaml
 
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return str(yaml.dump(data, Dumper=dumper, sort_keys=False, default_flow_style=False, width=1 << 20))
+    plain = json.loads(json.dumps(data))  # pyVmomi's numbers are of types of its own
+    return str(yaml.dump(plain, Dumper=dumper, sort_keys=False, default_flow_style=False, width=1 << 20))
 
 
 def _json_lines(data: dict[str, Any]) -> str:

@@ -14,6 +14,9 @@ def register(commands: Any) -> None:
     parser.set_defaults(command=plan)
     add_manifest_options(parser)
     parser.add_argument("--inventory", metavar="FILE", help="an Inventory; without it, a live vCenter is read")
+    parser.add_argument(
+        "--drain", action="append", default=[], metavar="HOST", help="add what emptying it would take; may be repeated"
+    )
     add_output_option(parser, "table", "json", "yaml")
     add_vcenter_options(parser)
 
@@ -21,7 +24,9 @@ def register(commands: Any) -> None:
 def plan(options: argparse.Namespace) -> int:
     from capv_affinity.cli.inputs import load, reading
     from capv_affinity.cli.vcenter import read_live_inventory
+    from capv_affinity.inventory.finder import NotFoundError
     from capv_affinity.manifests.inventory import read_inventory_file
+    from capv_affinity.plan.drain import find_host
     from capv_affinity.plan.planner import make_plan
     from capv_affinity.plan.sketch import to_inventory
     from capv_affinity.plan.table import render
@@ -34,9 +39,13 @@ def plan(options: argparse.Namespace) -> int:
             inventory = read_live_inventory(options, tags=any(machine.uses_tags for machine in fleet.machines))
         else:
             inventory = to_inventory(read_inventory_file(options.inventory), fleet.locations)
-        report = make_plan(fleet, inventory)
+        try:
+            draining = [find_host(inventory, name) for name in options.drain]
+        except NotFoundError as error:
+            raise UnusableError(f"--drain: {error}") from None
+        report = make_plan(fleet, inventory, draining)
         is_table = options.output == "table"
         write(render(report, ink_for_stdout()) if is_table else serialise(report.to_json(), options.output))
     for finding in findings:  # not in the report, which is the same however the objects are spread over files
         complain(str(finding))
-    return TROUBLE if findings or any(row.is_trouble for row in report.rows) else FINE
+    return TROUBLE if findings or report.is_trouble else FINE

@@ -17,13 +17,17 @@ class Settings(NamedTuple):
     password: str = ""
     thumbprint: str = ""
     insecure: bool = False
+    ca_bundle: str = ""
 
     def __repr__(self) -> str:
         return f"Settings({self.server!r})"
 
 
-def settings_from(options: argparse.Namespace, environment: Mapping[str, str]) -> Settings:
-    """Flags come first. Variables that belong to another server are not used, unless a flag has replaced that one."""
+def named_servers(options: argparse.Namespace, environment: Mapping[str, str]) -> list[Settings]:
+    """Those of the flags, govc and clusterctl, in that order.
+
+    What is said beside a server holds for that server alone. What is said beside none holds for the first.
+    """
 
     def variables(*names: str) -> list[str]:
         return [environment.get(name, "") for name in names]
@@ -31,26 +35,34 @@ def settings_from(options: argparse.Namespace, environment: Mapping[str, str]) -
     flags = _source(options.server, options.username, options.password, options.thumbprint)
     govc = _source(*variables("GOVC_URL", "GOVC_USERNAME", "GOVC_PASSWORD"))
     clusterctl = _source(*variables("VSPHERE_SERVER", "VSPHERE_USERNAME", "VSPHERE_PASSWORD", "VSPHERE_TLS_THUMBPRINT"))
-    flags = flags._replace(insecure=options.insecure_skip_vcenter_verification)
     govc = govc._replace(insecure=environment.get("GOVC_INSECURE", "").lower() in ("1", "true"))
+    govc = govc._replace(ca_bundle=environment.get("GOVC_TLS_CA_CERTS", ""))
+    sources = flags, govc, clusterctl
+    servers = list(dict.fromkeys(source.server for source in sources if source.server))
+    everywhere = Settings(insecure=options.insecure_skip_vcenter_verification, ca_bundle=options.vcenter_ca_file or "")
+    return [
+        _first_set(everywhere, *(source for source in sources if (source.server or servers[0]) == server))
+        for server in servers
+    ]
 
-    server = flags.server or govc.server or clusterctl.server
-    if not server:
+
+def settings_from(options: argparse.Namespace, environment: Mapping[str, str]) -> Settings:
+    """For a command that reads one vCenter."""
+    settings = next(iter(named_servers(options, environment)), None)
+    if settings is None:
         raise UnusableError(
             "no vCenter is given: use --server, GOVC_URL or VSPHERE_SERVER; plan also takes --inventory"
         )
-    sources = [source for source in (govc, clusterctl) if source.server in ("", server)]
-    if not any(
-        source.server for source in sources
-    ):  # what was said of another server's certificate does not carry over
-        sources += [Settings(username=other.username, password=other.password) for other in (govc, clusterctl)]
-    settings = Settings(*(next(filter(None, values), values[0]) for values in zip(flags, *sources, strict=True)))
     if not settings.username or not settings.password:
         raise UnusableError(
-            f"no credentials for {server}: set GOVC_USERNAME and GOVC_PASSWORD, "
-            "or VSPHERE_USERNAME and VSPHERE_PASSWORD"
+            f"no credentials for {settings.server}: set GOVC_USERNAME and GOVC_PASSWORD, or VSPHERE_USERNAME and "
+            "VSPHERE_PASSWORD. They are not used while GOVC_URL or VSPHERE_SERVER names another server"
         )
     return settings
+
+
+def _first_set(*sources: Settings) -> Settings:
+    return Settings(*(next(filter(None, values), values[0]) for values in zip(*sources, strict=True)))
 
 
 def _source(url: str | None, username: str | None, password: str | None, thumbprint: str | None = "") -> Settings:
@@ -75,7 +87,9 @@ def read_live_inventory(options: argparse.Namespace, *, tags: bool) -> Inventory
     try:
         inventory = read_inventory(session, tags=tags)
     except UntrustedError as error:
-        advice = "give --thumbprint or VSPHERE_TLS_THUMBPRINT, or --insecure-skip-vcenter-verification"
+        advice = (
+            "give --thumbprint or VSPHERE_TLS_THUMBPRINT, --vcenter-ca-file, or --insecure-skip-vcenter-verification"
+        )
         raise UnusableError(f"vCenter {settings.server}: {error.cause}; {advice}") from None
     except VCenterError as error:
         raise UnusableError(f"vCenter {settings.server}: {error}") from None

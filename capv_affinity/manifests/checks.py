@@ -14,6 +14,7 @@ from capv_affinity.api.documents import DocumentError, LimitError, load_document
 from capv_affinity.api.model import shorten
 from capv_affinity.api.owners import AUTOSCALER_MINIMUM
 from capv_affinity.api.quantities import parse_quantity
+from capv_affinity.api.times import moment_of
 from capv_affinity.manifests.errors import FieldError
 
 Shape = Callable[[Any], None] | dict[str, "Shape"] | list["Shape"]
@@ -94,6 +95,14 @@ def quantity(value: Any) -> None:
         parse_quantity(value)
     except ValueError as error:
         raise FieldError(str(error)) from None
+
+
+def moment(value: Any) -> None:
+    text(value)
+    try:
+        moment_of(value)
+    except (ValueError, OverflowError):
+        raise FieldError(f"must be a time such as 2026-01-31T12:00:00Z, not {shorten(value)!r}") from None
 
 
 def having(shape: dict[str, Shape], *required: str) -> Shape:

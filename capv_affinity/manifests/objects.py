@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from capv_affinity.api import names
@@ -108,10 +110,16 @@ def _objects_in(value: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]:
         yield value, origin
 
 
+@lru_cache(maxsize=1024)
+def _resembles_ours(group: str) -> bool:
+    return bool(get_close_matches(group.lower(), [names.GROUP], cutoff=0.85))
+
+
 def _check_our_kinds(obj: Json) -> None:
     """A policy that was skipped for a slip in its first two lines would leave its Machines unconstrained."""
     group, _, version = obj["apiVersion"].partition("/")
-    if group == names.GROUP and version != names.VERSION:
+    is_meant = _resembles_ours(group) or (not version and obj["kind"] in _OUR_KINDS)
+    if is_meant and obj["apiVersion"] != names.API_VERSION:
         raise FieldError(f"must be {names.API_VERSION}", "apiVersion")
     if group == names.GROUP and obj["kind"].removesuffix("List") not in _OUR_KINDS:
         raise FieldError(f"unknown kind {shorten(obj['kind'])!r}; {suggest(obj['kind'], _OUR_KINDS)}", "kind")

@@ -13,6 +13,7 @@ from capv_affinity.manifests.checks import (
     filled,
     having,
     labels,
+    moment,
     quantity,
     text,
 )
@@ -28,7 +29,8 @@ _SELECTOR: Fields = {
 }
 _METADATA = having(
     {
-        **dict.fromkeys(("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp"), text),
+        **dict.fromkeys(("name", "namespace", "uid", "deletionTimestamp"), text),
+        "creationTimestamp": moment,
         **_MARKS,
         "ownerReferences": [having({**_REFERENCE, "controller": boolean}, "apiVersion", "kind", "name")],
     },
@@ -42,6 +44,8 @@ OWNER: Fields = {
         "clusterName": text,
         "replicas": count,
         "selector": _SELECTOR,
+        "deletePolicy": text,
+        "deletion": {"order": text},
         "template": {"metadata": _MARKS, "spec": _MACHINE},
         "machineTemplate": {"metadata": _MARKS, "spec": _MACHINE, "infrastructureRef": _REFERENCE},
         "infrastructureTemplate": _REFERENCE,
@@ -89,7 +93,7 @@ _SHAPES: dict[Kind, Fields] = {
     names.NAMESPACE: {},
     names.POLICY: {"spec": filled},
     names.GLOBAL_POLICY: {"spec": filled},
-    names.MACHINE: {"spec": _MACHINE, "status": _CONDITIONS},
+    names.MACHINE: {"spec": _MACHINE, "status": {**_CONDITIONS, "v1beta2": _CONDITIONS}},
     names.CLUSTER: {
         "spec": {
             **dict.fromkeys(("infrastructureRef", "controlPlaneRef", "managedExternalEtcdRef"), _REFERENCE),

@@ -108,6 +108,7 @@ class _Expander:
         """Give a Machine its VSphereMachine, if the input has none."""
         named = target_of(dig(machine, "spec", "infrastructureRef"), ref.namespace, names.VSPHERE_MACHINE)
         if named and named.kind not in (names.VSPHERE_MACHINE, owners.MACHINE_TEMPLATE):
+            self._space.warnings.add(f"Machines with a {named.kind.name} of {named.kind.group} are left out")
             return
         template = named if named and named.kind == owners.MACHINE_TEMPLATE else pool.template if pool else None
         if named and named.kind == names.VSPHERE_MACHINE:

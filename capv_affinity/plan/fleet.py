@@ -38,7 +38,7 @@ def read_fleet(given: Mapping[Ref, Json], without_namespace: Set[Ref] = frozense
     misplaced = sorted(misplaced_declarations(given))
     warnings = {*misplaced, *_idle_policies(expansion.objects, machines), *expansion.warnings}
     if expansion.opted_out:
-        machines = [_left_to_capv(m) if m.identity.namespace in expansion.opted_out else m for m in machines]
+        machines = [left_to_capv(m) if m.identity.namespace in expansion.opted_out else m for m in machines]
         warnings |= {f"namespace {name} has opted out with the label {names.IGNORE}" for name in expansion.opted_out}
     return Fleet(expansion.objects, machines, expansion.without_template, problems, misplaced, warnings)
 
@@ -58,7 +58,7 @@ def _idle_policies(objects: Objects, machines: list[Machine]) -> Iterator[str]:
             yield f"{Ref.to(policy)} selects no Machine of the input"
 
 
-def _left_to_capv(machine: Machine) -> Machine:
+def left_to_capv(machine: Machine) -> Machine:
     return replace(
         machine,
         governed=False,

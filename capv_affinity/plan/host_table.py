@@ -17,7 +17,7 @@ _DRS = {
     Drs.PARTIALLY_AUTOMATED: "DRS partially automated",
     Drs.FULLY_AUTOMATED: "DRS fully automated",
 }
-_MARKS = {"!": "not compliant", "*": "there already", "?": "not governed, so only a likely host"}
+_MARKS = {"!": "not compliant", "*": "there already", "?": "left to CAPV, so only a likely host"}
 
 
 class HostTable:
@@ -84,14 +84,17 @@ class HostTable:
         if host.state is not HostState.CONNECTED:
             yield f"({host.state})", Style.YELLOW
         for row in self._rows.get(host.id, ()):
-            mark, disks = _mark(row), f" (disks to {row.datastore})" if row.datastore else ""
-            yield self._names[row.machine.key] + mark + disks, {"!": Style.RED, "": Style.GREEN}.get(mark, Style.PLAIN)
+            mark = _mark(row)
+            text = self._names[row.machine.key] + mark
+            text += f" (disks to {row.datastore})" if row.datastore else ""
+            text += f" (shares with {self._names[row.shares_with]})" if row.shares_with else ""
+            yield text, {"!": Style.RED, "": Style.GREEN}.get(mark, Style.PLAIN)
         if others := self._others[host.id]:
             yield f"({counted(others, 'other VM')})", Style.DIM
 
 
 def _mark(row: Row) -> str:
-    return "!" if row.is_trouble else "*" if row.vm else "" if row.machine.governed else "?"
+    return "!" if row.is_trouble else "*" if row.vm else "" if row.machine.steered else "?"
 
 
 def _gibibytes(mib: int) -> str:

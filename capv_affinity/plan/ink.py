@@ -43,6 +43,32 @@ class Ink:
             used += len(text) + len(gap)
         yield gap.join(line)
 
+    def paragraph(self, lead: str, text: str, style: Style = Style.PLAIN) -> Iterator[str]:
+        """`lead` has been through here already, without a style."""
+        for number, line in enumerate(self.wrap(((word, style) for word in text.split(" ")), len(lead))):
+            yield (" " * len(lead) if number else lead) + line
+
+    def titled(self, title: str, style: Style, body: Iterable[str]) -> list[str]:
+        lines = list(body)
+        return [self(title, style), *lines] if lines else []
+
+    def warnings(self, texts: Iterable[str]) -> list[str]:
+        return self.titled("Warnings", Style.YELLOW, (line for text in texts for line in self.paragraph("  - ", text)))
+
+    def columns(self, rows: Sequence[Sequence[Word]]) -> Iterator[str]:
+        """Indented and aligned. The last column wraps."""
+        widths = [max(len(printable(text)) for text, _ in column) for column in list(zip(*rows, strict=True))[:-1]]
+        for *cells, (last, style) in rows:
+            padded = (self(*cell) + " " * (w - len(printable(cell[0]))) for cell, w in zip(cells, widths, strict=True))
+            indent = " " * (sum(widths) + 2 * len(widths) + 2)
+            first, *rest = self.paragraph(indent, last, style)
+            yield "  ".join(("", *padded, first.removeprefix(indent)))
+            yield from rest
+
+
+def page(sections: Iterable[Sequence[str]]) -> str:
+    return "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in sections if lines) + "\n"
+
 
 def printable(text: str) -> str:
     """Escape what would move the cursor, start a line or reverse the text."""

@@ -1,21 +1,28 @@
 """Asks the controller's scheduler and its rules about a fleet, and gathers the answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from capv_affinity.api import names
+from capv_affinity.api.objects import annotations_of
 from capv_affinity.inventory.finder import NotFoundError, finder_for
-from capv_affinity.inventory.model import RULE_PREFIX, Inventory
+from capv_affinity.inventory.model import RULE_PREFIX, Host, HostState, Inventory
+from capv_affinity.plan.drain import once_applied, plan_drain, with_rules
 from capv_affinity.plan.fleet import Fleet
 from capv_affinity.plan.report import Report, Row, RuleRow
-from capv_affinity.plan.rounds import schedule_in_rounds
+from capv_affinity.plan.rounds import decided, schedule_in_rounds
 from capv_affinity.plan.whereabouts import Whereabouts, locate
 from capv_affinity.reconcile.residents import resident
 from capv_affinity.rules.wanted import changes_in
+from capv_affinity.translate.conduct import Repair
 from capv_affinity.translate.location import Location
-from capv_affinity.translate.site import Entry, Schedule
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.site import Entry, Schedule, schedule
 from capv_affinity.translate.warnings import pool_name, warnings_for
 
+_REPAIRS = {Repair.MIGRATE: "move running VMs", Repair.REPLACE: "have Machines replaced"}
 
-def make_plan(fleet: Fleet, inventory: Inventory) -> Report:
+
+def make_plan(fleet: Fleet, inventory: Inventory, draining: Sequence[Host] = ()) -> Report:
     where = locate(fleet, inventory)
     result = schedule_in_rounds(inventory, fleet.objects, where.placed, where.pending)
     entries = [*where.placed, *where.pending]
@@ -25,11 +32,19 @@ def make_plan(fleet: Fleet, inventory: Inventory) -> Report:
         rows.append(Row(machine, reason=obstacle.message if obstacle else "is being deleted, and has no VM"))
     machines = [row.machine for row in rows]
     about_input = {*fleet.warnings, *where.warnings, *map(str, fleet.problems), *_loose_ends(fleet, inventory, where)}
+    about_input |= {*_observed(fleet, inventory, where, result), *_repairs(where, result)}
+    rules = sorted(_rules(inventory, entries, result), key=lambda row: (row.rule.name, row.compute_cluster.path))
+    kept = [(row.compute_cluster.id, row.rule) for row in rules if row.change != "remove"]
+    dropped = [(row.compute_cluster.id, row.rule) for row in rules if row.change == "remove"]
+    drain = None
+    if draining:
+        drain = plan_drain(with_rules(inventory, kept, dropped), fleet.objects, once_applied(entries, result), draining)
     return Report(
         inventory,
         rows=sorted(rows, key=lambda row: (row.machine.name, row.machine.key)),
-        rules=sorted(_rules(inventory, entries, result), key=lambda row: (row.rule.name, row.compute_cluster.path)),
+        rules=rules,
         warnings=sorted({*about_input, *(caution.text for caution in warnings_for(inventory, machines, result))}),
+        drain=drain,
     )
 
 
@@ -47,6 +62,7 @@ def _row(entry: Entry, inventory: Inventory, result: Schedule) -> Row:
         failure_domain=(decision.target.location if decision else machine.location).failure_domain or None,
         reason="; ".join(wrong) or None,
         given_up=tuple(result.given_up.get(key, ())),
+        shares_with=result.shares.get(key, ""),
     )
 
 
@@ -56,7 +72,8 @@ def _rules(inventory: Inventory, entries: list[Entry], result: Schedule) -> Iter
     residents = [
         resident(machine, id, result.hosts[machine.key], bool(vm and vm.powered_on), result)
         for id, (machine, vm, *_) in by_vm.items()
-        if machine.key in result.hosts and (vm or machine.governed)  # no rule rests on a host that is only likely
+        if machine.key in result.hosts and (vm or machine.steered)  # no rule rests on a host that is only likely
+        if not _has_yielded(machine, inventory, result)
     ]
     frozen = {id for id, entry in by_vm.items() if entry.machine.declared.obstacle}
     changes = changes_in(inventory, result.labels, residents, by_vm.keys(), frozen)
@@ -73,6 +90,32 @@ def _rules(inventory: Inventory, entries: list[Entry], result: Schedule) -> Iter
             yield RuleRow(cluster, rule, sorted(members), sorted(hosts), change)
 
 
+def _has_yielded(machine: Machine, inventory: Inventory, result: Schedule) -> bool:
+    """It stays out of its rules until it is compliant on a usable host."""
+    return names.YIELDED in annotations_of(machine.object) and (
+        machine.key in result.violations or inventory.hosts[result.hosts[machine.key]].state is not HostState.CONNECTED
+    )
+
+
+def _observed(fleet: Fleet, inventory: Inventory, where: Whereabouts, result: Schedule) -> Iterator[str]:
+    """What `mode: Observe` does nothing to prevent, and would then report."""
+    new = decided(where.pending, result)
+    watched = [machine for machine, *_ in new if machine.intent.reported is not machine.constraints]
+    violations = schedule(inventory, fleet.objects, [*where.placed, *new], ()).violations if watched else {}
+    for machine in watched:
+        for violation in violations.get(machine.key, ()):
+            yield f"{pool_name(machine)}: mode: Observe places nothing, so expect a report that a host {violation}"
+
+
+def _repairs(where: Whereabouts, result: Schedule) -> Iterator[str]:
+    for machine, *_ in where.placed:
+        if machine.key in result.violations and (deed := _REPAIRS.get(repair := machine.intent.conduct.repair)):
+            yield (
+                f"{pool_name(machine)}: repair: {repair.value} will {deed} that violate an enforced term, "
+                "one at a time, while their peers are healthy and a valid host exists"
+            )
+
+
 def _loose_ends(fleet: Fleet, inventory: Inventory, where: Whereabouts) -> Iterator[str]:
     if not fleet.machines:
         yield "the input has no vSphere Machines, and nothing that makes any"
@@ -83,12 +126,12 @@ def _loose_ends(fleet: Fleet, inventory: Inventory, where: Whereabouts) -> Itera
         # With several choices, each failure domain brings a pool of its own.
         if machine.key not in fleet.without_template and machine.location in machine.reach.choices:
             pools.setdefault(machine.location, set()).add(pool_name(machine))
-    for location, names in pools.items():
+    for location, users in pools.items():
         try:
             several = len(finder_for(inventory, location.datacenter).pools(location.pool))
         except NotFoundError:
             continue
-        for name in names if several > 1 else ():
+        for name in users if several > 1 else ():
             yield (
                 f"{name}: resourcePool is {location.pool or 'unset'}, which fits {several} compute clusters. "
                 "This plan uses them all, but CAPV would refuse it; name one pool"

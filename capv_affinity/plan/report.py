@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from capv_affinity.api.objects import Json
 from capv_affinity.inventory.model import ComputeCluster, Host, Inventory, Rule, RuleType
+from capv_affinity.plan.drain import Drain
 from capv_affinity.translate.machines import Machine
 
 
@@ -19,6 +20,8 @@ class Row(NamedTuple):
     reason: str | None = None
     """Why it has no host, or what is wrong with the one that it has."""
     given_up: tuple[str, ...] = ()
+    shares_with: str = ""
+    """The key of the outgoing Machine that it may be beside."""
 
     @property
     def is_trouble(self) -> bool:
@@ -40,6 +43,11 @@ class Report:
     rows: list[Row]
     rules: list[RuleRow]
     warnings: list[str]
+    drain: Drain | None = None
+
+    @property
+    def is_trouble(self) -> bool:
+        return any(row.is_trouble for row in self.rows) or bool(self.drain and self.drain.blocked)
 
     def to_json(self) -> Json:
         return {
@@ -47,6 +55,7 @@ class Report:
             "rules": [_rule(row) for row in self.rules if row.change != "remove"],
             "removedRules": [_rule(row) for row in self.rules if row.change == "remove"],
             "warnings": self.warnings,
+            **(self.drain.to_json() if self.drain else {}),
         }
 
     def _placement(self, row: Row) -> Json:
@@ -62,6 +71,8 @@ class Report:
             "compliant": not row.is_trouble,
             "reason": row.reason,
             "failureDomain": row.failure_domain,
+            "sharesWith": row.shares_with.partition("/")[2] or None,
+            "hostIsLikely": bool(host and not row.vm and not machine.steered),
             "existing": row.vm is not None,
             "preferencesGivenUp": list(row.given_up),
         }

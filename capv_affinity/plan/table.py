@@ -4,12 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from capv_affinity.inventory.model import RuleType
+from capv_affinity.plan.drain import Drain, Outcome
 from capv_affinity.plan.host_table import HostTable
-from capv_affinity.plan.ink import Ink, Style, counted, some_of
+from capv_affinity.plan.ink import Ink, Style, counted, page, some_of
 from capv_affinity.plan.report import Report, Row
 
 _MOST_NAMES = 12
 _MOST_RULES = 50
+_OUTCOMES = {
+    Outcome.MOVES: Style.GREEN,
+    Outcome.YIELDS: Style.YELLOW,
+    Outcome.BLOCKED: Style.RED,
+    Outcome.OFF: Style.DIM,
+}
 _VERBS = {RuleType.ANTI_AFFINITY: "run apart", RuleType.AFFINITY: "run together", RuleType.VM_HOST: "run on"}
 
 
@@ -26,34 +33,27 @@ class _Page:
         self._violating = [row for row in report.rows if row.is_trouble and row.host]
 
     def text(self) -> str:
-        rows = self._report.rows
+        rows, titled = self._report.rows, self._ink.titled
         leaving = (row for row in rows if row.reason and not row.is_trouble)
         sections = [
             *HostTable(self._report, self._names, self._ink).sections(),
-            self._titled("Rules", Style.BOLD, self._rules()),
-            self._titled("Waiting", Style.RED, self._grouped((row, row.reason) for row in self._waiting)),
-            self._titled("Not compliant", Style.RED, self._grouped((row, row.reason) for row in self._violating)),
-            self._titled("Leaving", Style.BOLD, self._grouped((row, row.reason) for row in leaving)),
-            self._titled("Preferences given up", Style.YELLOW, self._grouped((r, t) for r in rows for t in r.given_up)),
-            self._titled("Warnings", Style.YELLOW, self._warnings()),
+            titled("Rules", Style.BOLD, self._rules()),
+            titled("Waiting", Style.RED, self._grouped((row, row.reason) for row in self._waiting)),
+            titled("Not compliant", Style.RED, self._grouped((row, row.reason) for row in self._violating)),
+            titled("Leaving", Style.BOLD, self._grouped((row, row.reason) for row in leaving)),
+            titled("Preferences given up", Style.YELLOW, self._grouped((r, t) for r in rows for t in r.given_up)),
+            self._ink.warnings(self._report.warnings),
+            self._drain(self._report.drain) if self._report.drain else [],
             [self._summary()],
         ]
-        return "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in sections if lines) + "\n"
-
-    def _titled(self, title: str, style: Style, body: Iterable[str]) -> list[str]:
-        lines = list(body)
-        return [self._ink(title, style), *lines] if lines else []
-
-    def _paragraph(self, lead: str, text: str, style: Style = Style.PLAIN) -> Iterator[str]:
-        for number, line in enumerate(self._ink.wrap(((word, style) for word in text.split(" ")), len(lead))):
-            yield (" " * len(lead) if number else lead) + line
+        return page(sections)
 
     def _rules(self) -> Iterator[str]:
         rules = self._report.rules
         for cluster, rule, members, hosts, change in rules[:_MOST_RULES]:
             yield f"  {self._ink(rule.name)}  {self._ink(f'{change} in {cluster.name}', Style.DIM)}"
             demand = f"{'must' if rule.mandatory else 'should'} {_VERBS[rule.type]} {some_of(hosts, _MOST_NAMES)}"
-            yield from self._paragraph("    ", f"{demand.rstrip()}: {some_of(members, _MOST_NAMES)}")
+            yield from self._ink.paragraph("    ", f"{demand.rstrip()}: {some_of(members, _MOST_NAMES)}")
         if len(rules) > _MOST_RULES:
             yield self._ink(f"  and {len(rules) - _MOST_RULES:,} more; -o yaml lists them all", Style.DIM)
 
@@ -63,12 +63,22 @@ class _Page:
         for row, text in findings:
             names[text or ""].append(self._names[row.machine.key])
         for text, machines in names.items():
-            yield from self._paragraph("  ", some_of(machines, _MOST_NAMES), Style.BOLD)
-            yield from self._paragraph("    ", text)
+            yield from self._ink.paragraph("  ", some_of(machines, _MOST_NAMES), Style.BOLD)
+            yield from self._ink.paragraph("    ", text)
 
-    def _warnings(self) -> Iterator[str]:
-        for warning in self._report.warnings:
-            yield from self._paragraph("  - ", warning)
+    def _drain(self, drain: Drain) -> list[str]:
+        ink = self._ink
+        rows = [
+            [
+                (self._names[step.machine.key], Style.PLAIN),
+                (step.outcome, _OUTCOMES[step.outcome]),
+                (step.text, Style.PLAIN),
+            ]
+            for step in drain.steps
+        ]
+        lines = [*ink.columns(rows)] or [ink("  No Machine is there", Style.DIM)]
+        lines += [line for note in drain.notes for line in ink.paragraph("  ", note, Style.DIM)]
+        return ink.titled(f"To empty {some_of([host.name for host in drain.hosts], _MOST_NAMES)}", Style.BOLD, lines)
 
     def _summary(self) -> str:
         report = self._report
@@ -80,5 +90,6 @@ class _Page:
             *([f"{len(self._violating):,} not compliant"] if self._violating else []),
             counted(sum(row.change != "remove" for row in report.rules), "rule"),
             counted(len(report.warnings), "warning"),
+            *([f"{report.drain.blocked:,} blocking the drain"] if report.drain and report.drain.blocked else []),
         ]
-        return self._ink(", ".join(parts), Style.RED if self._waiting or self._violating else Style.GREEN)
+        return self._ink(", ".join(parts), Style.RED if report.is_trouble else Style.GREEN)

@@ -39,7 +39,7 @@ c1  dc1, 3 hosts, DRS fully automated
   esx-10   4/16   4/64Gi  free-0?  md-0
   esx-11   0/16   0/64Gi  (in maintenance)
 
-* there already   ? not governed, so only a likely host
+* there already   ? left to CAPV, so only a likely host
 
 Rules
   {rule}  add in c1

@@ -1,0 +1,177 @@
+"""What emptying hosts would take, once the plan has been carried out."""
+
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import NamedTuple
+
+from capv_affinity.api.model import nearest
+from capv_affinity.api.objects import Json, Objects
+from capv_affinity.inventory.model import RULE_PREFIX, Drs, Host, Inventory, Rule, Vm
+from capv_affinity.inventory.paths import NotFoundError, only
+from capv_affinity.plan.ink import counted, natural, some_of
+from capv_affinity.scheduler.constraints import Identity
+from capv_affinity.translate.entry import Entry
+from capv_affinity.translate.evacuation import Departure, evacuate
+from capv_affinity.translate.intent import Intent
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.reach import Reach
+from capv_affinity.translate.site import Schedule
+
+_NOBODY = Intent(Identity("", "", "", {}))
+"""Has no terms, and matches none."""
+
+
+class Outcome(StrEnum):
+    MOVES = "moves"
+    YIELDS = "yields"
+    BLOCKED = "blocked"
+    OFF = "off"
+
+
+class Step(NamedTuple):
+    machine: Machine
+    source: Host
+    departure: Departure | None
+    """None for a VM that is off."""
+    unruled: Host | None
+    """Where one that has no valid host could go if it left its rules."""
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.departure is None:
+            return Outcome.OFF
+        if self.departure.host:
+            return Outcome.MOVES
+        return Outcome.YIELDS if self.departure.yields and self.unruled else Outcome.BLOCKED
+
+    @property
+    def target(self) -> Host | None:
+        return self.unruled if self.outcome is Outcome.YIELDS else self.departure.host if self.departure else None
+
+    @property
+    def text(self) -> str:
+        if self.departure is None:
+            return "it can stay"
+        if self.departure.host:
+            return f"to {self.departure.host.name}"
+        if self.unruled is None:
+            return f"{self.departure.reason}. maintenance: Yield would not help"
+        rules = ", ".join(rule.name for rule in self.departure.rules)
+        if self.departure.yields:
+            leaving = f", out of the rule {rules}" if rules else ""
+            return f"to {self.unruled.name}{leaving}. It is not compliant until a valid host is back"
+        if rules:
+            advice = f"maintenance: Yield would let it go to {self.unruled.name}"
+            return f"by the rule {rules}: {self.departure.reason}. {advice}"
+        return f"{self.departure.reason}. No rule stops a move to {self.unruled.name}, where it would not be compliant"
+
+
+@dataclass(frozen=True)
+class Drain:
+    hosts: list[Host]
+    steps: list[Step]
+    notes: list[str]
+
+    @property
+    def blocked(self) -> int:
+        return sum(step.outcome is Outcome.BLOCKED for step in self.steps)
+
+    def to_json(self) -> Json:
+        return {"drain": [_step(step) for step in self.steps], "drainNotes": self.notes}
+
+
+def find_host(inventory: Inventory, name: str) -> Host:
+    """By its name or the end of its path, else by its name without the domain. Raises NotFoundError."""
+    hosts = inventory.hosts.values()
+    found = [host for host in hosts if host.name == name or host.path.endswith(f"/{name.lstrip('/')}")]
+    found = found or [host for host in hosts if name.lower() in (host.name.lower(), host.name.partition(".")[0])]
+    if not found and (meant := nearest(name, (host.name for host in hosts))):
+        raise NotFoundError(f"host {name!r} was not found; did you mean {meant}?")
+    return only("host", name, found)
+
+
+def with_rules(inventory: Inventory, added: Iterable[tuple[str, Rule]], gone: Iterable[tuple[str, Rule]]) -> Inventory:
+    """Each rule comes with the id of its compute cluster, and replaces any of its name."""
+    rules = {id: {rule.name: rule for rule in cluster.rules} for id, cluster in inventory.compute_clusters.items()}
+    for id, rule in gone:
+        del rules[id][rule.name]
+    for id, rule in added:
+        rules[id][rule.name] = rule
+    clusters = {id: replace(each, rules=(*rules[id].values(),)) for id, each in inventory.compute_clusters.items()}
+    return replace(inventory, compute_clusters=clusters)
+
+
+def once_applied(entries: Iterable[Entry], result: Schedule) -> list[Entry]:
+    """Each Machine that was given a host runs there, in its failure domain and with its disks moved."""
+    applied = []
+    for entry in entries:
+        machine, key = entry.machine, entry.machine.key
+        if decision := result.decisions.get(key):
+            location = decision.target.location
+            vm = replace(entry.vm or Vm(id=key, path=key, host=None), host=decision.host.id, powered_on=True)
+            vm = replace(vm, datastores=frozenset([decision.datastore.id])) if decision.datastore else vm
+            machine = replace(machine, reach=Reach(location, (location,), roams=machine.reach.roams))
+            entry = Entry(machine, vm, decision.host.id)
+        if key in result.hosts:
+            applied.append(entry._replace(shares_with=result.shares.get(key, "")))
+    return applied
+
+
+def plan_drain(inventory: Inventory, objects: Objects, placed: Sequence[Entry], hosts: Sequence[Host]) -> Drain:
+    ids = {host.id for host in hosts}
+    departures = evacuate(inventory, objects, placed, ids)
+    unruled = _unruled(inventory, objects, placed, ids, departures)
+    steps = [
+        Step(machine, inventory.hosts[host], departures.get(machine.key), unruled.get(machine.key))
+        for machine, _, host, *_ in sorted(placed, key=lambda entry: (natural(entry.machine.name), entry.machine.key))
+        if host and host in ids
+    ]
+    emptied = sorted((inventory.hosts[id] for id in ids), key=lambda host: host.path)
+    return Drain(emptied, steps, list(dict.fromkeys(_notes(inventory, placed, emptied))))
+
+
+def _unruled(
+    inventory: Inventory, objects: Objects, placed: Sequence[Entry], hosts: Set[str], departures: dict[str, Departure]
+) -> dict[str, Host | None]:
+    """The same question again, when those that can go have gone, and the rest are free of terms and of our rules."""
+    if all(departure.host for departure in departures.values()):
+        return {}
+    after = []
+    for entry in placed:
+        if (departure := departures.get(entry.machine.key)) is None:
+            after.append(entry)
+        elif departure.host:
+            after.append(entry._replace(host=departure.host.id))
+        else:
+            after.append(entry._replace(machine=replace(entry.machine, intent=_NOBODY)))
+    clusters = inventory.compute_clusters.items()
+    ours = {(id, rule) for id, cluster in clusters for rule in cluster.rules if rule.name.startswith(RULE_PREFIX)}
+    return {key: found.host for key, found in evacuate(with_rules(inventory, (), ours), objects, after, hosts).items()}
+
+
+def _notes(inventory: Inventory, placed: Sequence[Entry], hosts: Sequence[Host]) -> Iterator[str]:
+    ours = {entry.vm.id for entry in placed if entry.vm}
+    for host in hosts:
+        cluster = inventory.compute_cluster_of(host.id)
+        if cluster.drs is not Drs.FULLY_AUTOMATED:
+            yield f"DRS is not fully automated in {cluster.name}, so somebody has to make or approve these moves"
+        others = [
+            vm.name for vm in inventory.vms.values() if vm.host == host.id and vm.powered_on and vm.id not in ours
+        ]
+        if others:
+            yield f"{host.name} also runs {counted(len(others), 'VM')} that this does not cover: {some_of(others, 8)}"
+
+
+def _step(step: Step) -> Json:
+    departure = step.departure or Departure(None)
+    return {
+        "namespace": step.machine.identity.namespace,
+        "machine": step.machine.name,
+        "from": step.source.name,
+        "outcome": step.outcome.value,
+        "to": step.target and step.target.name,
+        "reason": departure.reason or None,
+        "rules": [rule.name for rule in departure.rules],
+        "withYield": step.unruled and step.unruled.name,
+    }
