@@ -1,26 +1,43 @@
 """The `capv-affinity` command. Each subcommand imports the clients that it needs only when it runs."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
-from capv_affinity.cli import plan, run, snapshot, validate
+from capv_affinity.cli import completion, plan, release, run, snapshot, validate
 from capv_affinity.cli.exits import INTERRUPTED, UNUSABLE, UnusableError
-from capv_affinity.cli.output import complain
+from capv_affinity.cli.output import complain, write
 
-__all__ = ["main"]
+__all__ = ["build_parser", "main"]
 
-_COMMANDS = (run, plan, validate, snapshot)
+_COMMANDS = (run, plan, validate, snapshot, release, completion)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # slow to import, and argparse's own action would need it every time
+
+        write(f"{parser.prog} {version('capv-affinity')}\n")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="capv-affinity", description="Decides where Cluster API's vSphere machines run, before they first boot."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.register(commands)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        if arguments and arguments[0] == completion.ASK:
+            return completion.answer(build_parser(), arguments[1:])
+        options = build_parser().parse_args(arguments)
         return int(options.command(options))
     except UnusableError as error:
         complain(str(error))

@@ -1,0 +1,108 @@
+"""`capv-affinity release`: the way out, for one Machine or for good."""
+
+import argparse
+import re
+from typing import Any
+
+from capv_affinity.cli.exits import FINE, UnusableError
+from capv_affinity.cli.options import add_vcenter_options
+from capv_affinity.cli.output import complain, write
+from capv_affinity.cli.trust import add_shared_options
+from capv_affinity.plan.ink import printable
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "release",
+        help="let held Machines boot unplaced",
+        description="Let held Machines boot wherever vCenter puts them. This needs neither the controller nor vCenter.",
+    )
+    parser.set_defaults(command=release)
+    add = parser.add_argument
+    add("machines", nargs="*", type=_name, metavar="MACHINE")
+    add("--cluster", type=_name, metavar="NAME", help="every Machine of this Cluster")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where(
+        "-n",
+        "--namespace",
+        type=_name,
+        help="default: the context's. Given alone, it releases the whole namespace and opts it out",
+    )
+    where("-A", "--all-namespaces", action="store_true", help="in every namespace; the webhook stays")
+    where("--all", action="store_true", help="remove the webhook and every hold")
+    add("--remove-rules", action="store_true", help="also remove our DRS rules and groups, which does need vCenter")
+    add("--dry-run", action="store_true", help="say what would change, and change nothing")
+    add("--context", help="the kubeconfig context to use")
+    add_vcenter_options(parser)
+    add_shared_options(parser)
+
+
+def release(options: argparse.Namespace) -> int:
+    _check(options)
+
+    from capv_affinity.cli.release_rules import remove_rules
+    from capv_affinity.controller.release import NothingThereError, Release
+    from capv_affinity.kube.client import Client, KubeError
+    from capv_affinity.kube.context import namespace_of_context
+    from capv_affinity.reconcile.way_out import Scope
+
+    opts_out = bool(options.namespace) and not (options.machines or options.cluster)
+    try:
+        client = Client(options.context)
+        everywhere = options.all or options.all_namespaces
+        namespace = "" if everywhere else options.namespace or namespace_of_context(options.context)
+        scope = Scope(namespace, options.cluster or "", frozenset(options.machines))
+        job = Release(client, scope, dry_run=options.dry_run)
+        job.check_scope()
+    except (KubeError, NothingThereError) as error:
+        raise UnusableError(str(error)) from None
+
+    try:
+        # The webhook is dealt with first, or it would put new holds on behind us.
+        if options.all:
+            job.remove_webhook()
+        elif opts_out:
+            job.opt_out()
+        else:
+            job.exempt()
+        job.lift_holds()
+        if options.remove_rules:
+            remove_rules(client, scope, options, job.report)
+    except KubeError as error:
+        job.report.failures.append(str(error))
+    if (options.all or options.remove_rules) and not opts_out and (where := job.running_controller()):
+        job.report.warnings.append(
+            f"the controller still runs in {where}, and will go on pausing new Machines and writing rules; "
+            "stop it, and run this again"
+        )
+    return _tell(job.report.changes, job.report.warnings, job.report.failures, dry_run=options.dry_run)
+
+
+def _tell(changes: list[str], warnings: list[str], failures: list[str], *, dry_run: bool) -> int:
+    lines = [f"{change} (dry run)" if dry_run else change for change in changes]
+    for warning in warnings:
+        complain(f"warning: {warning}")
+    if failures:
+        for line in (*lines, *failures):
+            complain(line)
+        raise UnusableError("not all could be done; it is safe to run this again")
+    write("".join(f"{printable(line)}\n" for line in lines or ["Nothing is held, so nothing was changed."]))
+    return FINE
+
+
+def _check(options: argparse.Namespace) -> None:
+    if options.all and (options.machines or options.cluster):
+        raise UnusableError("--all is for every Machine, so it takes no MACHINE and no --cluster")
+    if options.machines and options.all_namespaces:
+        raise UnusableError("a MACHINE is named within one namespace: use -n, not -A")
+    if options.machines and options.remove_rules:
+        raise UnusableError("a rule covers several Machines: use --remove-rules with --cluster, -n or --all")
+    if not (options.machines or options.cluster or options.namespace or options.all_namespaces or options.all):
+        raise UnusableError("say what to release: MACHINE, --cluster NAME, -n NAMESPACE, -A or --all")
+
+
+def _name(text: str) -> str:
+    """An empty one, as from an unset variable, must not come to mean everything."""
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a Kubernetes name")
+    return text

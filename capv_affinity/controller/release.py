@@ -1,0 +1,159 @@
+"""Carries out a release against the apiserver. One refusal does not keep the other Machines waiting."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Json, Objects, Ref, dig, name_of, namespace_of, uid_of
+from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.reconcile import way_out
+from capv_affinity.reconcile.actions import Verb, Write, delete
+from capv_affinity.reconcile.way_out import Scope
+
+WEBHOOKS = names.Kind("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
+LEASE = names.Kind("coordination.k8s.io", "Lease")
+
+ROUNDS = 30
+SETTLINGS = 10
+SETTLE = 1.0
+"""Seconds for the apiserver to stop calling the webhook, and for a stale reconcile of CAPV's to make a claim again."""
+
+
+class NothingThereError(Exception):
+    """The scope names something that does not exist."""
+
+
+@dataclass(frozen=True)
+class Report:
+    changes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+class Release:
+    def __init__(self, client: Client, scope: Scope, *, dry_run: bool) -> None:
+        self._client, self._scope, self._dry_run = client, scope, dry_run
+        self._changed: set[Ref] = set()
+        self._given_up: set[Ref] = set()
+        self.report = Report()
+
+    def check_scope(self) -> None:
+        """Before any write, so that a misspelt name changes nothing."""
+        scope = self._scope
+        where = f"in the namespace {scope.namespace}" if scope.namespace else "in any namespace"
+        if scope.machines:
+            found = set(map(name_of, self._read().all(names.MACHINE)))
+            if missing := sorted(set(scope.machines) - found):
+                of = f" of the Cluster {scope.cluster}" if scope.cluster else ""
+                raise NothingThereError(f"there is no Machine {', '.join(missing)}{of} {where}")
+        elif scope.cluster:
+            clusters, _ = self._client.list(names.CLUSTER, scope.namespace)
+            if scope.cluster not in map(name_of, clusters) and not self._read().known:
+                raise NothingThereError(f"there is no Cluster {scope.cluster} {where}")
+        elif scope.namespace and not self._namespace():
+            raise NothingThereError(f"there is no namespace {scope.namespace}")
+
+    def remove_webhook(self) -> None:
+        self._repeat(lambda: (delete("remove the webhook", obj) for obj in self._webhooks()), self.report.failures)
+
+    def opt_out(self) -> None:
+        self._repeat(
+            lambda: (write for obj in self._namespace() for write in way_out.opt_out(obj)), self.report.failures
+        )
+
+    def exempt(self) -> None:
+        """A tenant may release Machines without being allowed this, and while the webhook is up that is enough."""
+        if not (uids := set(map(uid_of, way_out.awaiting_clone(self._read())))):
+            return
+
+        def writes() -> Iterator[Write]:
+            everywhere = way_out.awaiting_clone(self._list("", names.VSPHERE_MACHINE, names.VSPHERE_VM))
+            earlier = set(map(uid_of, filter(way_out.was_released, everywhere)))
+            for configuration in self._webhooks():
+                yield from way_out.exempt(configuration, uids | earlier)
+
+        causes: list[str] = []
+        try:
+            self._repeat(writes, causes)
+        except KubeError as error:
+            causes.append(str(error))
+        self.report.warnings.extend(f"CAPV can clone only while the webhook is up: {cause}" for cause in causes)
+
+    def lift_holds(self) -> None:
+        def writes() -> Iterator[Write]:
+            objects = self._read()
+            yield from way_out.let_go(objects)
+            if self._dry_run:  # which has no later round to reach the claims in
+                yield from (delete("its VM is no longer held", claim) for claim in way_out.our_claims(objects))
+
+        self._repeat(writes, self.report.failures)
+        for _ in range(SETTLINGS if self._changed and not self._dry_run else 0):
+            time.sleep(SETTLE)
+            if not self._repeat(writes, self.report.failures):
+                return
+
+    def running_controller(self) -> str | None:
+        """The namespace of a controller that leads now. It is only a hint, so one that we may not see is none."""
+        try:
+            leases, _ = self._client.list(LEASE)
+        except KubeError:
+            return None
+        return next(
+            (namespace_of(lease) for lease in leases if name_of(lease) == "capv-affinity" and _is_held(lease)), None
+        )
+
+    def _repeat(self, writes: Callable[[], Iterable[Write]], failures: list[str]) -> bool:
+        """Until nothing is left to write, since a write may lose a race or call for another. False if nothing was."""
+        for count in range(ROUNDS + 1):
+            due = [write for write in writes() if write.ref not in self._given_up]
+            for write in due:
+                if refusal := self._send(write) if count < ROUNDS else "something keeps changing it":
+                    self._given_up.add(write.ref)
+                    failures.append(f"{write.ref}: cannot {_deed(write)}: {refusal}")
+            if not due or self._dry_run:
+                return bool(count or due)
+        return True
+
+    def _send(self, write: Write) -> str | None:
+        """The refusal, if there is one that another try would meet again."""
+        try:
+            if write.verb is Verb.DELETE and not self._dry_run:
+                self._client.delete(write.ref, write.body["metadata"])
+            elif not self._dry_run:
+                self._client.patch(write.ref, write.body)
+        except KubeError as error:
+            if error.status is None:
+                raise
+            return None if error.status in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND) else str(error)
+        if write.ref not in self._changed:
+            self._changed.add(write.ref)
+            self.report.changes.append(f"{write.ref}: {_deed(write)}")
+        return None
+
+    def _read(self) -> Objects:
+        return self._scope.narrow(self._list(self._scope.namespace, *way_out.KINDS))
+
+    def _list(self, namespace: str, *kinds: names.Kind) -> Objects:
+        return Objects.of(obj for kind in kinds for obj in self._client.list(kind, namespace)[0])
+
+    def _namespace(self) -> list[Json]:
+        return list(filter(None, [self._client.get(Ref(names.NAMESPACE, "", self._scope.namespace))]))
+
+    def _webhooks(self) -> list[Json]:
+        return list(filter(way_out.is_our_webhook, self._client.list(WEBHOOKS)[0]))
+
+
+def _deed(write: Write) -> str:
+    return "delete the claim" if write.ref.kind == names.ADDRESS_CLAIM else write.why
+
+
+def _is_held(lease: Json) -> bool:
+    holder, renewed, seconds = (
+        dig(lease, "spec", key) for key in ("holderIdentity", "renewTime", "leaseDurationSeconds")
+    )
+    return bool(holder and renewed) and (datetime.now(UTC) - datetime.fromisoformat(renewed)).total_seconds() < (
+        seconds or 0
+    )
