@@ -24,6 +24,10 @@ watchFilter: ""
 capvNamespace: capv-system
 
 vcenter:
+  # The only servers to which a VSphereClusterIdentity's credentials, or CAPV's own, are sent. While this is empty,
+  # only VSphereClusters that name a Secret are served. Each is {server: vcenter.example.com, thumbprint: "AB:..."};
+  # the thumbprint is optional.
+  shared: []
   # Certificate authorities in PEM, for a vCenter whose VSphereCluster gives no thumbprint.
   caBundle: ""
   # Accept any certificate from such a vCenter.

@@ -38,27 +38,27 @@ def install_managers(folder: Folder, kube: Kube) -> None:
         source = manager_folder(name)
         for configuration in read(source / "webhooks.yaml"):
             configuration["metadata"]["name"] = f"{name}-{configuration['metadata']['name']}"
-            kube.apply(_served_locally(folder, name, configuration))
+            kube.apply(served_locally(folder, name, configuration))
         for crd in read(*sorted(source.glob("crds/*.yaml"))):
             crd["metadata"].setdefault("labels", {}).update(CONTRACT_LABELS | CLUSTERCTL_LABEL)
             if len(crd["spec"]["versions"]) > 1:
                 webhook = {"conversionReviewVersions": ["v1"], "clientConfig": _client(folder, name, "/convert")}
                 crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
             crds.append(crd)
-    _establish(kube, crds)
+    establish(kube, crds)
 
 
 def install_controller(folder: Folder, kube: Kube) -> None:
     """All of deploy/ but the certificate. Nothing here acts on the Deployment: a process stands in for its Pods."""
     objects = [obj for obj in shipped() if not obj["apiVersion"].startswith("cert-manager.io/")]
     crds = [obj for obj in objects if obj["kind"] == "CustomResourceDefinition"]
-    _establish(kube, crds)
+    establish(kube, crds)
     for obj in objects:
         if obj not in crds:
-            kube.apply(_served_locally(folder, "controller", obj))
+            kube.apply(served_locally(folder, "controller", obj))
 
 
-def _establish(kube: Kube, crds: Iterable[Object]) -> None:
+def establish(kube: Kube, crds: Iterable[Object]) -> None:
     def served(crd: Object) -> bool:
         current = kube.get("CustomResourceDefinition", None, crd["metadata"]["name"]) or {}
         return condition(current, "Established").get("status") == "True" and bool(
@@ -70,7 +70,7 @@ def _establish(kube: Kube, crds: Iterable[Object]) -> None:
             wait_for(f"the CRD {crd['metadata']['name']}", partial(served, crd), tolerate=(KubeError,))
 
 
-def _served_locally(folder: Folder, part: str, obj: Object) -> Object:
+def served_locally(folder: Folder, part: str, obj: Object) -> Object:
     for webhook in obj.get("webhooks", []):
         webhook["clientConfig"] = _client(folder, part, webhook["clientConfig"]["service"].get("path", "/"))
     return obj

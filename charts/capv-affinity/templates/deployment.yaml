@@ -14,14 +14,9 @@ spec:
     metadata:
       labels:
         {{- merge (include "capv-affinity.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- if or .Values.podAnnotations .Values.vcenter.caBundle }}
+      {{- with .Values.podAnnotations }}
       annotations:
-        {{- with .Values.vcenter.caBundle }}
-        capv-affinity.io/vcenter-ca-checksum: {{ sha256sum . | quote }}
-        {{- end }}
-        {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
-        {{- end }}
       {{- end }}
     spec:
       serviceAccountName: capv-affinity
@@ -52,6 +47,9 @@ spec:
             {{- end }}
             {{- with include "capv-affinity.controllerNamespaces" . }}
             - {{ printf "--namespace-selector=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.vcenter.shared }}
+            - {{ printf "--shared-vcenter=%s" (list .server .thumbprint | compact | join "=") | quote }}
             {{- end }}
             {{- if .Values.vcenter.caBundle }}
             - --vcenter-ca-file=/etc/capv-affinity/vcenter/ca.crt

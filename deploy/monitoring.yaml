@@ -1,0 +1,75 @@
+# Generated from charts/capv-affinity by hack/generate. Do not edit.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: capv-affinity
+  namespace: "capv-affinity-system"
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capv-affinity
+  podMetricsEndpoints:
+    - port: metrics
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: capv-affinity
+  namespace: "capv-affinity-system"
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: 0.1.0
+spec:
+  groups:
+    - name: capv-affinity
+      rules:
+        - alert: CapvAffinityViolation
+          annotations:
+            description: kubectl get placements --namespace {{ $labels.cluster_namespace }}
+              shows which.
+            summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}
+              break a required placement term
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating)
+            > 0
+          for: 15m
+          labels:
+            severity: warning
+        - alert: CapvAffinityLongWait
+          annotations:
+            description: kubectl get placements --namespace {{ $labels.cluster_namespace }}
+              shows why.
+            summary: A Machine of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name
+              }} has waited over 15 minutes to boot
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_oldest_wait_seconds)
+            > 15 * 60
+          for: 1m
+          labels:
+            severity: warning
+        - alert: CapvAffinityWebhookDown
+          annotations:
+            description: Bring capv-affinity back, or let Machines boot unplaced with capv-affinity
+              release --all.
+            summary: No replica serves the webhook, so no vSphere Machine can be created
+          expr: absent(capv_affinity_webhook_up == 1)
+          for: 5m
+          labels:
+            severity: critical
+        - alert: CapvAffinityNoLeader
+          annotations:
+            description: The logs of its Pods say why.
+            summary: No replica of capv-affinity leads, so no Machine is placed or checked
+          expr: absent(capv_affinity_leader == 1)
+          for: 5m
+          labels:
+            severity: warning
+        - alert: CapvAffinityVCenterDown
+          annotations:
+            description: capv-affinity check names the cause.
+            summary: vCenter {{ $labels.server }} cannot be read, so its new Machines wait
+          expr: min by (server) (capv_affinity_vcenter_up) == 0
+          for: 10m
+          labels:
+            severity: warning

@@ -1,0 +1,50 @@
+"""A real etcd and kube-apiserver with Cluster API's and CAPV's kinds, and no manager to act on them."""
+
+import uuid
+
+import pytest
+
+from sandboxlib import manifests, pki
+from sandboxlib.objects import manifest
+from sandboxlib.sandbox import Sandbox
+from sandboxlib.tools import manager_folder
+
+PLURALS = (
+    *("clusters", "machines", "machinesets", "machinedeployments", "machinehealthchecks", "ipaddressclaims"),
+    *("vsphereclusters", "vspheremachines", "vspherevms", "vspheredeploymentzones", "vspherefailuredomains"),
+    "vsphereclusteridentities",
+)
+
+
+def kinds_only(crd):
+    """Without its schema, which takes the apiserver seconds to compile."""
+    (version,) = (version for version in crd["spec"]["versions"] if version["storage"])
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    crd["spec"]["versions"] = [{"name": version["name"], "served": True, "storage": True, "schema": schema}]
+    return crd
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    sandbox = Sandbox(tmp_path_factory.mktemp("install"))
+    sandbox.folder.reset()
+    pki.create(sandbox.folder)
+    files = [file for name in ("capi", "capv") for file in manager_folder(name).glob("crds/*.yaml")]
+    crds = manifests.read(*(file for file in files if file.stem.partition("_")[2] in PLURALS))
+    try:
+        sandbox.start("etcd")
+        sandbox.start("kube-apiserver")
+        manifests.establish(sandbox.kube, map(kinds_only, crds))
+        yield sandbox
+    finally:
+        sandbox.down()
+
+
+@pytest.fixture
+def new_namespace(servers):
+    def make(**labels):
+        name = f"test-{uuid.uuid4().hex[:8]}"
+        servers.kube.apply(manifest("v1", "Namespace", None, name, metadata={"labels": labels}))
+        return name
+
+    return make
