@@ -4,12 +4,13 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ci-${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
@@ -29,6 +30,6 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/capv-affinity/tools
-          key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('hack/tools/**', 'hack/sandboxlib/tools.py') }}
+          key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('hack/*/go.*', 'hack/tools/**', 'hack/sandboxlib/tools.py') }}
           restore-keys: tools-${{ runner.os }}-${{ runner.arch }}-
       - run: .ci/run
