@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from capv_affinity.scheduler.board import Board
 from capv_affinity.scheduler.constraints import Peers
+from capv_affinity.scheduler.filters.check import Check
 from capv_affinity.scheduler.filters.storage import DISKS
 from capv_affinity.scheduler.model import Shape
 from capv_affinity.scheduler.topology import Mask
@@ -73,7 +74,7 @@ class Batch:
         for index in reversed(list(self.placed)):
             self.take(index)
         for index, host in assignment.items():
-            if self.feasible(index) >> host & 1:  # which datastore a disk got depends on what came before
+            if self.feasible(index) >> host & 1:  # `Disks` may give up on a deal that it found before
                 self.put(index, host)
 
     def fill(self, order: Iterable[int]) -> None:
@@ -106,13 +107,16 @@ class Batch:
                 writers[counter].add(request)
         return writers
 
+    def openers(self, check: Check) -> set[Request]:
+        return {request for counter in check.opened_by for request in self.writers[counter]}
+
     @cached_property
     def ordered(self) -> set[Request]:
         """The requests for which the order of placing matters: those that can open a host, or have one opened."""
         ordered: set[Request] = set()
         for request in set(self.requests):
             for check in self.board.checks[request.shape]:
-                if check.can_relax and (openers := [r for read in check.reads for r in self.writers[read]]):
+                if openers := self.openers(check):
                     ordered.update((request, *openers))
         return ordered
 

@@ -13,7 +13,7 @@ def possible_hosts(batch: Batch, request: Request) -> Mask:
     """The hosts that the request may yet take, whatever else of the batch is placed first."""
     hosts = request.hosts & request.shape.eligibility.hosts
     for check in batch.board.checks[request.shape]:
-        if not check.can_relax or not _openers(batch, check):
+        if not batch.openers(check):
             hosts &= check.allowed()
     return hosts
 
@@ -24,7 +24,7 @@ def room_for(batch: Batch, request: Request, hosts: Mask, wanted: int) -> int:
     room = partial(_within_limits, [check for check in checks if check.limit], wanted)
     most = room(hosts)
     for check in checks:
-        if most and check.narrow and (not check.can_relax or _openers(batch, check) <= {request}):
+        if most and check.narrow and batch.openers(check) <= {request}:
             most = min(most, check.narrow(hosts, room))
     return most
 
@@ -75,7 +75,3 @@ def _within_limits(checks: list[Check], wanted: int, hosts: Mask) -> int:
     if not hosts:
         return 0
     return min([wanted, *(check.limit.at_most(hosts, [check.amount] * wanted) for check in checks if check.limit)])
-
-
-def _openers(batch: Batch, check: Check) -> set[Request]:
-    return set().union(*(batch.writers[read] for read in check.reads))

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from fractions import Fraction
 
-from capv_affinity.scheduler.constraints import Term, TermIndex
-from capv_affinity.scheduler.counters import UNLIMITED, Load, Supply, Tally
+from capv_affinity.scheduler.constraints import Peers, Term, TermIndex
+from capv_affinity.scheduler.counters import Load, Supply, Tally
+from capv_affinity.scheduler.disks import Disk, Disks
 from capv_affinity.scheduler.model import Shape
-from capv_affinity.scheduler.topology import MEMORY, Mask, Topology
+from capv_affinity.scheduler.topology import HOSTNAME, MEMORY, Mask, Topology
 
 
 class Ledger:
@@ -22,6 +23,8 @@ class Ledger:
         for shape in self.tallies_of:
             for term in dict.fromkeys(shape.constraints.terms()):
                 self.users[term].append(shape)
+            if group := shape.constraints.group:  # its members are counted even if it names no key
+                self.users.setdefault(Term(HOSTNAME, group.members), [])
         index = TermIndex(self.users)
         self.terms_about = {shape: index.about(shape.identity) for shape in self.tallies_of}
         self.matches: dict[Term, list[Shape]] = defaultdict(list)
@@ -29,10 +32,12 @@ class Ledger:
             for term in terms:
                 self.matches[term].append(shape)
         self.capped = {ceiling.resource for shape in self.tallies_of for ceiling in shape.constraints.ceilings}
+        self.starting: Collection[Peers | None] = ()
+        """The groups of which several members have to be placed for any to be."""
 
-        self.space: dict[str, int] = defaultdict(lambda: UNLIMITED, topology.space)
-        self.disks: dict[tuple[Shape, int], list[str]] = defaultdict(list)
-        """For the VMs of a shape on a host, the datastores that their disks move to."""
+        self.disks = Disks(topology.space)
+        self.moving: dict[tuple[Shape, int], list[Disk]] = defaultdict(list)
+        """The disks that move, of the VMs of a shape on a host."""
         self._tallies: dict[Hashable, Tally] = {}
         self._loads = {
             name: Load([h.size.get(name, 0) for h in topology.hosts], [h.load.get(name, 0) for h in topology.hosts])
@@ -82,15 +87,13 @@ class Ledger:
     def add(self, shape: Shape, host: int, *, settled: bool = False) -> None:
         """A `settled` VM is already there, disks and all, and its ceilings have had their say."""
         self._change(shape, host, +1, settled)
-        if not settled and (reached := [d for d, hosts in shape.eligibility.datastores.items() if hosts >> host & 1]):
-            datastore = max(reached, key=self.space.__getitem__)
-            self.space[datastore] -= shape.disk
-            self.disks[shape, host].append(datastore)
+        if not settled and (options := shape.eligibility.havens.get(host)):
+            self.moving[shape, host].append(self.disks.add(shape.disk, options))
 
     def remove(self, shape: Shape, host: int, *, settled: bool = False) -> None:
         self._change(shape, host, -1, settled)
-        if not settled and (moved := self.disks.get((shape, host))):
-            self.space[moved.pop()] += shape.disk
+        if not settled and (moving := self.moving.get((shape, host))):
+            self.disks.remove(moving.pop())
 
     def _change(self, shape: Shape, host: int, by: int, settled: bool) -> None:
         for tally in self.tallies_of[shape]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from capv_affinity.scheduler.constraints import Constraints, Identity
-from capv_affinity.scheduler.topology import Mask
+from capv_affinity.scheduler.topology import Mask, hosts_in
 
 
 class Rejection(NamedTuple):
@@ -37,6 +37,15 @@ class Eligibility:
         for rejection in self.rejections:
             hosts &= ~rejection.hosts
         return hosts
+
+    @cached_property
+    def havens(self) -> dict[int, tuple[str, ...]]:
+        """`datastores`, by host."""
+        havens: dict[int, tuple[str, ...]] = {}
+        for datastore, hosts in self.datastores.items():
+            for host in hosts_in(hosts):
+                havens[host] = (*havens.get(host, ()), datastore)
+        return havens
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,10 +71,12 @@ class Solver:
         self._accept(earlier, kept)
 
         fresh = [vm for vm in self._pending if vm.name not in solution.hosts]
-        quorums = self._quorums()
+        board.starting = quorums = self._quorums()
         batch = Batch(board, [Request(vm.shape, board.topology.everywhere) for vm in fresh], quorums)
         self._seat_groups(batch)
         unproven = pack(batch, budget)
+        if board.disks.gave_up:
+            unproven.update(index for index, vm in enumerate(fresh) if vm.shape.eligibility.datastores)
         self._accept(fresh, batch)
         self._share([vm for vm in fresh if vm.shares_with and vm.name not in solution.hosts])
 
@@ -90,8 +92,8 @@ class Solver:
             given_up = board.standing(shape, host).given_up if wishes else []
             solution.standings[name] = Standing(violations.get(name, []), given_up)
             if name in solution.hosts:
-                if moved := board.disks.get((shape, host)):
-                    solution.datastores[name] = moved.pop(0)
+                if moved := board.moving.get((shape, host)):
+                    solution.datastores[name] = moved.pop(0).datastore
                 if not anchored.get(shape, -1) >> host & 1:
                     solution.unanchored.add(name)
         return solution
@@ -149,10 +151,6 @@ class Solver:
                     self.board.favoured[batch.requests[index].shape] = domain
                     if batch.feasible(index) >> host & 1:
                         batch.put(index, host)
-            elif quorum:  # it may only start where it fits
-                batch.requests = [
-                    r._replace(shape=self._strict[r.shape]) if gang_of(r.shape) == gang else r for r in batch.requests
-                ]
 
     def _why_not(self, shape: Shape, quorums: dict[Peers | None, int], fresh: Sequence[Vm]) -> str:
         gang, group = gang_of(shape), shape.constraints.group

@@ -29,14 +29,14 @@ class Check:
     """The hosts on which a running VM does not violate its declaration. None if only placement is concerned."""
     reads: tuple[Hashable, ...] = ()
     """The tallies or resources that the answer depends on. Shapes that share none cannot get in each other's way."""
-    can_relax: bool = False
-    """Whether placing another VM can make a host pass, so that the order of placing matters."""
+    opened_by: tuple[Hashable, ...] = ()
+    """Those of `reads` in which another VM can make a host pass, so that the order of placing matters."""
     waivable: bool = False
     """Whether a VM that this one shares with is left out of it."""
     limit: Limit | None = None
     amount: int = 1
     narrow: Callable[[Mask, Room], int] | None = None
-    """A tighter bound than `room(hosts)`. If the check can relax, it assumes that only this shape is added."""
+    """A tighter bound than `room(hosts)`. It may assume that no other shape adds to `opened_by`."""
 
 
 def requirement(reason: str, allowed: Callable[[], Mask]) -> Check:

@@ -15,7 +15,7 @@ def checks(shape: Shape, ledger: Ledger) -> Iterator[Check]:
             skew = Skew(spread, shape, ledger)
             reason = f"would skew the spread (topologySpreadConstraints on {spread.term.key}, maxSkew {spread.max_skew}"
             reason += f", minDomains {spread.min_domains})" if skew.too_few_domains else ")"
-            yield Check(reason, skew.allowed, reads=(skew.peers,), can_relax=True, narrow=skew.narrow)
+            yield Check(reason, skew.allowed, reads=(skew.peers,), opened_by=(skew.peers,), narrow=skew.narrow)
 
 
 class Skew:

@@ -1,8 +1,7 @@
 """Room for the disks, on the hosts that they would have to move to."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
-from operator import or_
 
 from capv_affinity.scheduler.filters.check import Check, Room
 from capv_affinity.scheduler.ledger import Ledger
@@ -16,13 +15,16 @@ def checks(shape: Shape, ledger: Ledger) -> Iterator[Check]:
     datastores = shape.eligibility.datastores
     if not datastores or not shape.disk:
         return
-    moving = reduce(or_, datastores.values())
+    by_options: dict[tuple[str, ...], Mask] = defaultdict(int)
+    for host, options in shape.eligibility.havens.items():
+        by_options[options] |= 1 << host
+    disks, moving = ledger.disks, sum(by_options.values())
 
     def allowed() -> Mask:
-        return reduce(or_, (hosts for name, hosts in datastores.items() if ledger.space[name] >= shape.disk), ~moving)
+        return ~sum(hosts for options, hosts in by_options.items() if not disks.fits(shape.disk, options))
 
     def narrow(hosts: Mask, room: Room) -> int:
-        fits = (min(ledger.space[name] // shape.disk, room(hosts & reach)) for name, reach in datastores.items())
+        fits = (min(disks.most_free(name) // shape.disk, room(hosts & reach)) for name, reach in datastores.items())
         return room(hosts & ~moving) + sum(fits)
 
     yield Check(f"lack(s) {shape.disk / 1024:g} GiB of free space (datastores)", allowed, reads=(DISKS,), narrow=narrow)

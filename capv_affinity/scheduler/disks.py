@@ -1,0 +1,81 @@
+"""Which datastore each moving disk goes to.
+
+A disk takes the roomiest datastore that its host reaches. That choice is never final: when a later disk finds no
+room, the earlier ones are dealt out again. So the search chooses hosts only, and the order of placing is immaterial.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from capv_affinity.scheduler.counters import UNLIMITED
+
+_STEPS = 2000
+
+
+@dataclass(eq=False)
+class Disk:
+    size: int
+    options: tuple[str, ...]
+    datastore: str = ""
+
+
+class Disks:
+    def __init__(self, space: Mapping[str, int]) -> None:
+        self._free: dict[str, int] = defaultdict(lambda: UNLIMITED, space)
+        self._on: dict[str, list[Disk]] = defaultdict(list)
+        self.gave_up = False
+        """Whether a disk was ever refused before every deal had been tried."""
+
+    def fits(self, size: int, options: tuple[str, ...]) -> bool:
+        return any(self._free[name] >= size for name in options) or bool(self._deal(Disk(size, options)))
+
+    def most_free(self, datastore: str) -> int:
+        """If every disk left it that has somewhere else to go."""
+        return max(0, self._free[datastore] + sum(disk.size for disk in self._on[datastore] if len(disk.options) > 1))
+
+    def add(self, size: int, options: tuple[str, ...]) -> Disk:
+        disk, roomiest = Disk(size, options), max(options, key=self._free.__getitem__)
+        deal = self._deal(disk) if self._free[roomiest] < size else {}
+        for each, datastore in (deal or {disk: roomiest}).items():
+            if each.datastore:
+                self.remove(each)
+            each.datastore = datastore
+            self._on[datastore].append(each)
+            self._free[datastore] -= each.size
+        return disk
+
+    def remove(self, disk: Disk) -> None:
+        self._on[disk.datastore].remove(disk)
+        self._free[disk.datastore] += disk.size
+
+    def _deal(self, new: Disk) -> dict[Disk, str]:
+        """A datastore for `new` and for every disk that could make way for it. Empty if none is found."""
+        disks = [new]
+        space: dict[str, int] = {}
+        for disk in disks:  # which grows
+            for name in disk.options:
+                if name not in space:
+                    space[name] = max(0, self._free[name] + sum(each.size for each in self._on[name]))
+                    disks += self._on[name]
+        sizes = [disk.size for disk in disks]
+        if sum(sizes) > sum(space.values()) or len(disks) > sum(room // max(1, min(sizes)) for room in space.values()):
+            return {}
+
+        disks.sort(key=lambda disk: (len(disk.options) > 1, -disk.size, len(disk.options)))
+        stack: list[tuple[tuple[str, ...], dict[str, int]]] = [((), space)]
+        seen = set()
+        for _ in range(_STEPS + len(disks)):
+            if not stack:
+                return {}
+            chosen, space = stack.pop()
+            if len(chosen) == len(disks):
+                return dict(zip(disks, chosen, strict=True))
+            disk = disks[len(chosen)]
+            for name in sorted(disk.options, key=space.__getitem__):
+                left = space | {name: space[name] - disk.size}
+                if left[name] >= 0 and (state := (len(chosen), *left.values())) not in seen:
+                    seen.add(state)
+                    stack.append(((*chosen, name), left))
+        self.gave_up = True
+        return {}
