@@ -4,7 +4,7 @@ A VM is only ever pinned to hosts that include its own. After a retag, both grou
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from capv_affinity.inventory.model import Rule, RuleType
@@ -24,8 +24,22 @@ class _Pin(NamedTuple):
         return all(terms.admit(labels) for terms in self.terms)
 
 
-def pin(residents: Sequence[Resident], hosts: Mapping[str, Labels], required: TermIndex) -> Iterator[Wanted]:
-    """`required` are the terms of the whole vCenter that bind the VMs that they match."""
+class Required(NamedTuple):
+    """The terms of the whole vCenter that bind the VMs that they match."""
+
+    apart: TermIndex
+    together: TermIndex
+
+    @classmethod
+    def of(cls, residents: Iterable[Resident]) -> "Required":
+        declared = {resident.constraints for resident in residents}
+        return cls(
+            TermIndex(term for constraints in declared for term in constraints.apart),
+            TermIndex(term for constraints in declared for term in constraints.together),
+        )
+
+
+def pin(residents: Sequence[Resident], hosts: Mapping[str, Labels], required: Required) -> Iterator[Wanted]:
     groups: dict[tuple[Peers, _Pin], list[Resident]] = defaultdict(list)
     for resident in residents:
         labels = hosts[resident.host]
@@ -49,14 +63,19 @@ def _by_host_affinity(resident: Resident, labels: Labels) -> Iterator[_Pin]:
             yield found
 
 
-def _by_domain(resident: Resident, labels: Labels, required: TermIndex) -> Iterator[_Pin]:
+def _by_domain(resident: Resident, labels: Labels, required: Required) -> Iterator[_Pin]:
     constraints = resident.constraints
     keys = {term.key: False for weight, term in constraints.preferences if weight < 0}
     keys |= {spread.term.key: False for spread in constraints.spreads}
     keys |= dict.fromkeys(constraints.group.preferred if constraints.group else (), False)
-    keys |= {term.key: True for term in (*constraints.required_terms(), *required.about(resident.identity))}
+    needed = {term.key for term in constraints.required_terms()}
+    avoided = {term.key for term in required.apart.about(resident.identity)}
+    keys |= dict.fromkeys((*needed, *avoided, *(term.key for term in required.together.about(resident.identity))), True)
     for key, mandatory in keys.items():
         # CAPV keeps a VM in its failure domain itself.
-        if key in labels and (key.startswith(TAG_PREFIX) or (key == ZONE and not resident.has_failure_domain)):
-            domain = HostTerms(((Requirement(key, "In", (labels[key],)),),))
-            yield _Pin((domain,), mandatory, is_domain=True)
+        if not key.startswith(TAG_PREFIX) and (key != ZONE or resident.has_failure_domain):
+            continue
+        if key in labels:
+            yield _Pin((HostTerms(((Requirement(key, "In", (labels[key],)),),)),), mandatory, is_domain=True)
+        elif key in avoided - needed:  # it is rightly in no rack, and DRS must not bring it into one that avoids it
+            yield _Pin((HostTerms(((Requirement(key, "DoesNotExist"),),)),), mandatory, is_domain=True)

@@ -10,9 +10,8 @@ from capv_affinity.rules.diff import diff
 from capv_affinity.rules.layers import keep_spread
 from capv_affinity.rules.model import Change, Resident, Wanted
 from capv_affinity.rules.naming import stem_of
-from capv_affinity.rules.pins import pin
+from capv_affinity.rules.pins import Required, pin
 from capv_affinity.rules.together import keep_together
-from capv_affinity.scheduler.constraints import TermIndex
 from capv_affinity.scheduler.selectors import Labels
 
 
@@ -27,7 +26,7 @@ def changes_in(
     ordered = sorted(residents, key=lambda resident: (resident.identity.namespace, resident.name))
     for resident in ordered:
         living[inventory.hosts[resident.host].compute_cluster].append(resident)
-    required = TermIndex(term for r in ordered for term in (*r.constraints.apart, *r.constraints.together))
+    required = Required.of(ordered)
     return {
         id: _changes(compute_cluster, hosts[id], living[id], required, known, frozen)
         for id, compute_cluster in inventory.compute_clusters.items()
@@ -39,7 +38,7 @@ def _changes(
     compute_cluster: ComputeCluster,
     hosts: Mapping[str, Labels],
     residents: Sequence[Resident],
-    required: TermIndex,
+    required: Required,
     known: Set[str],
     frozen: Set[str],
 ) -> list[Change]:
