@@ -134,12 +134,12 @@ def _label_value(text: str) -> str:
 
 
 def _ca_file(text: str) -> str:
-    import ssl
+    if text:
+        from capv_affinity.vsphere.connection import trusting
+        from capv_affinity.vsphere.errors import VCenterError
 
-    try:
-        if text:
-            ssl.create_default_context(cafile=text)
-    except OSError as error:
-        cause = "it holds no certificate in PEM" if isinstance(error, ssl.SSLError) else error.strerror
-        raise argparse.ArgumentTypeError(f"cannot use {text}: {cause}") from None
+        try:
+            trusting(text)
+        except VCenterError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
     return text

@@ -66,7 +66,7 @@ def endpoint_for(
         )
     if isinstance(login, Unknown):
         return login
-    return Endpoint(server, *login, thumbprint, insecure)
+    return Endpoint(server, *login, thumbprint, insecure, ca_bundle)
 
 
 @lru_cache(maxsize=1024)

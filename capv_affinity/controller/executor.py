@@ -32,7 +32,7 @@ class Executor:
     ) -> None:
         self._client, self._writer, self._vcenters, self._on_end = client, writer, vcenters, on_end
         self._writes = ThreadPoolExecutor(CONCURRENT_WRITES, "write")
-        self._rule_locks: dict[tuple[str | None, str], threading.Lock] = defaultdict(threading.Lock)
+        self._rule_locks: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
         self._under_way: set[Future[None]] = set()
 
     def submit(self, action: Action) -> None:

@@ -22,8 +22,8 @@ TIME_TO_PLACE = Histogram(
     "From the creation of a Placement to the release of its VM, which includes CAPV's clone.",
     buckets=(1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600),
 )
-VCENTER_CALLS = Counter("capv_affinity_vcenter_calls", "Requests to a vCenter.", ["server"])
-VCENTER_ERRORS = Counter("capv_affinity_vcenter_errors", "Requests to a vCenter that failed.", ["server"])
+_VCENTER_CALLS = Counter("capv_affinity_vcenter_calls", "Requests to a vCenter.", ["server"])
+_VCENTER_ERRORS = Counter("capv_affinity_vcenter_errors", "Requests to a vCenter that failed.", ["server"])
 
 _MACHINES = {
     "machines_pending": "Governed Machines that have not been released to boot.",
@@ -31,6 +31,17 @@ _MACHINES = {
     "machines_violating": "Machines whose host breaks one of their required terms.",
     "oldest_wait_seconds": "Age of the oldest Placement that is pending; 0 if none is.",
 }
+
+
+def vcenter_counters(address: str) -> tuple[Counter, Counter]:
+    """Of calls, and of errors."""
+    return _VCENTER_CALLS.labels(address), _VCENTER_ERRORS.labels(address)
+
+
+def forget_vcenter(address: str) -> None:
+    """Tenants name servers, so their series must not pile up."""
+    _VCENTER_CALLS.remove(address)
+    _VCENTER_ERRORS.remove(address)
 
 
 def note_progress(before: Json | None, after: Json) -> None:

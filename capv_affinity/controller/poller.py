@@ -1,16 +1,19 @@
 """Everything that runs against one vCenter session: its readings, and the threads that write to it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import structlog
 
 from capv_affinity.api.objects import Unknown
+from capv_affinity.controller import metrics
 from capv_affinity.controller.clock import now
 from capv_affinity.controller.credentials import address_of
-from capv_affinity.controller.fence import DeposedError
+from capv_affinity.controller.fence import DeposedError, Fence
 from capv_affinity.reconcile.world import Reading
+from capv_affinity.vsphere.connection import Endpoint
 from capv_affinity.vsphere.errors import LoginError, VCenterError
 from capv_affinity.vsphere.reader import read_inventory
 from capv_affinity.vsphere.session import Session
@@ -23,14 +26,16 @@ _LONGEST_RETRY = 15.0
 
 
 class Poller:
-    def __init__(self, session: Session, period: float, on_reading: Callable[[], None]) -> None:
-        self.session, endpoint = session, session.endpoint
-        self.address = address_of(endpoint.server)
+    def __init__(self, endpoint: Endpoint, fence: Fence, period: float, on_reading: Callable[[], None]) -> None:
+        self.address = address_of(endpoint.server) or "invalid"
+        """The same for every way of writing the server, and free of whatever else a URL may hold."""
+        self.session = Session(endpoint, around_call=self._around_call)
         self.reading: Reading | Unknown = Unknown(f"vCenter {endpoint.server} has not been read yet", pending=True)
         # Two pools, so that no rule waits behind a long move.
         self.movers = ThreadPoolExecutor(CONCURRENT_MOVES, "move")
         self.rule_writers = ThreadPoolExecutor(4, "rules")
-        self._period, self._on_reading = period, on_reading
+        self._fence, self._period, self._on_reading = fence, period, on_reading
+        self._calls, self._errors = metrics.vcenter_counters(self.address)
         self._asked = threading.Event()
         self._tags = False
         self._log = log.bind(server=endpoint.server, user=endpoint.username)
@@ -50,6 +55,14 @@ class Poller:
         self.rule_writers.shutdown(wait=False, cancel_futures=True)
         self.session.close()
         self._asked.set()
+
+    @contextmanager
+    def _around_call(self, method: str) -> Iterator[None]:
+        if not method.endswith("Logout"):  # which is all that a deposed leader may still do
+            self._fence.check()
+        self._calls.inc()
+        with self._errors.count_exceptions():
+            yield
 
     def _run(self) -> None:
         closing, retry = self.session.closing, 0.5

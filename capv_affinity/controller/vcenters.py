@@ -7,6 +7,7 @@ from itertools import count
 import structlog
 
 from capv_affinity.api.objects import Unknown
+from capv_affinity.controller import metrics
 from capv_affinity.controller.clock import now
 from capv_affinity.controller.credentials import address_of
 from capv_affinity.controller.fence import Fence
@@ -62,7 +63,7 @@ class VCenters:
         verdicts: dict[str, bool] = {}
         for poller in self.pollers.values():
             reading = poller.reading
-            if poller.address and not (isinstance(reading, Unknown) and reading.pending):
+            if not (isinstance(reading, Unknown) and reading.pending):
                 verdicts[poller.address] = verdicts.get(poller.address, True) and isinstance(reading, Reading)
         return verdicts
 
@@ -113,7 +114,7 @@ class VCenters:
             if poller.session.endpoint == endpoint:
                 return session
         session = Session(endpoint.server, next(self._serials))
-        self.pollers = self.pollers | {session: Poller(self._fence.session(endpoint), self._period, self._on_change)}
+        self.pollers = self.pollers | {session: Poller(endpoint, self._fence, self._period, self._on_change)}
         self._last_used[session] = now()
         return session
 
@@ -126,4 +127,6 @@ class VCenters:
                 log.info("closing a vCenter session", server=session.server)
                 self.pollers = {other: kept for other, kept in self.pollers.items() if other != session}
                 del self._last_used[session]
+                if all(other.address != poller.address for other in self.pollers.values()):
+                    metrics.forget_vcenter(poller.address)
                 threading.Thread(target=poller.close, daemon=True).start()

@@ -19,6 +19,7 @@ MAX_REQUEST_BYTES = 7 * 1024 * 1024
 """The apiserver's own limit is 3 MiB an object, and a review has the old one too."""
 MAX_REQUEST_SECONDS = 8.0
 """The apiserver waits for ten."""
+READERS = 16
 
 _REQUESTS = Counter("capv_affinity_webhook_requests", "Admission requests, by how they ended.", ["hook", "result"])
 _DURATION = Histogram("capv_affinity_webhook_duration_seconds", "Time taken to answer an admission request.", ["hook"])
@@ -27,7 +28,7 @@ _DURATION = Histogram("capv_affinity_webhook_duration_seconds", "Time taken to a
 class Webhook:
     def __init__(self, hooks: Mapping[str, Hook], read: ReadLive, scope: Scope) -> None:
         self._hooks, self._read, self._scope = hooks, read, scope
-        self._readers = ThreadPoolExecutor(16, "admit")
+        self._readers = ThreadPoolExecutor(READERS, "admit")
 
     def application(self) -> web.Application:
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)

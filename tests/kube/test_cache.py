@@ -118,3 +118,32 @@ def test_while_the_apiserver_is_down_the_cache_is_unknown_and_not_stale(cache, c
         servers.start("kube-apiserver")
 
     assert sees(cache, ref, "h1")
+
+
+def test_a_cache_for_one_namespace_has_no_other_but_has_what_belongs_to_none(client, ref):
+    elsewhere = Ref.to(client.create(obj(names.API_VERSION, "Placement", ref.namespace, {"host": "h1"})))
+    stop = threading.Event()
+    cache = Cache(client, lambda *_: None, stop, ref.namespace)
+    cache.watch([ref.kind, names.NAMESPACE])
+    assert sees(cache, ref, "h1")
+
+    client.patch(elsewhere, {"spec": {"host": "h2"}})
+    client.patch(ref, {"spec": {"host": "h2"}})
+
+    assert sees(cache, ref, "h2")
+    assert list(cache.objects().known[ref.kind]) == [(ref.namespace, ref.name)]
+    wait_for("the namespaces", lambda: cache.objects().get(names.NAMESPACE, "", ref.namespace))
+    stop.set()
+
+
+def test_until_something_changes_the_cache_gives_the_very_same_objects(cache, client, ref):
+    cache.watch([ref.kind, names.GLOBAL_POLICY])
+    wait_for("both kinds", lambda: len(cache.objects().known) == 2)
+    before = cache.objects()
+    assert cache.objects() is before
+
+    client.patch(ref, {"spec": {"host": "h2"}})
+
+    assert sees(cache, ref, "h2")
+    assert cache.objects().known[names.GLOBAL_POLICY] is before.known[names.GLOBAL_POLICY]
+    assert before.get(*ref)["spec"] == {"host": "h1"}

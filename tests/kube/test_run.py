@@ -89,3 +89,34 @@ def test_without_cluster_apis_crds_it_serves_the_webhook_is_not_ready_and_ends_c
         output, errors = process.communicate(timeout=30)
 
     assert (process.returncode, output, "Traceback" in errors) == (0, "", False), errors
+
+
+def test_a_replica_without_a_webhook_needs_no_certificate_leads_and_gives_the_lease_up(servers, namespace, tmp_path):
+    def holder():
+        return (servers.kube.get("Lease", namespace, "capv-affinity") or {}).get("spec", {}).get("holderIdentity")
+
+    def metrics():
+        url = f"http://{servers.folder.settings.address('controller-metrics')}/metrics"
+        return urllib3.request("GET", url, retries=False, timeout=30).data.decode().splitlines()
+
+    election = "--leader-elect", f"--leader-elect-namespace={namespace}"
+    with running(servers.folder, "--no-webhook", f"--webhook-cert-dir={tmp_path}", *election) as process:
+        wait_for("a holder", holder)
+        wait_for("leadership", lambda: "capv_affinity_leader 1.0" in metrics())
+        assert "capv_affinity_webhook_up 0.0" in metrics()
+
+        process.terminate()
+        _, errors = process.communicate(timeout=30)
+
+    assert (process.returncode, holder()) == (0, ""), errors
+
+
+def test_a_leader_that_loses_its_lease_exits(servers, namespace):
+    with running(servers.folder, "--leader-elect", f"--leader-elect-namespace={namespace}") as process:
+        wait_for("a Lease", lambda: servers.kube.get("Lease", namespace, "capv-affinity"))
+
+        servers.kube.patch("Lease", namespace, "capv-affinity", {"spec": {"holderIdentity": "another"}})
+
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in errors) == (2, False)
+    assert "the Lease has been lost" in errors

@@ -86,6 +86,17 @@ def test_settings_that_cannot_be_used_are_exit_2_and_show_no_token(kubeconfig, c
         "--webhook-addr=9443",
         "--webhook-addr=127.0.0.1:https",
         "--health-addr=127.0.0.1:65536",
+        "--metrics-addr=8080",
+        "--namespace=Team A",
+        "--watch-filter=a=b",
+        "--leader-elect-lease-duration=1",
+        "--leader-elect-lease-duration=2.5",
+        "--shared-vcenter=*",
+        "--shared-vcenter=a.test,b.test",
+        "--shared-vcenter=a.test=",
+        "--shared-vcenter=a.test=AB:CD",
+        "--vcenter-ca-file=missing.pem",
+        f"--vcenter-ca-file={__file__}",
         "--resync-period=0",
         "--resync-period=nan",
         "--resync-period=15s",
@@ -96,4 +107,17 @@ def test_a_malformed_option_is_exit_2_and_is_named(capsys, argument):
     with pytest.raises(SystemExit, match="2"):
         main(["run", argument])
 
-    assert f"argument {argument.partition('=')[0]}: " in capsys.readouterr().err
+    assert f"{argument.partition('=')[0]}: " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--namespace-selector=a in b"], "--namespace-selector: 'a in b' is none of"),
+        (["--shared-vcenter=http://a.test"], "is not a host, a host:port or an https URL"),
+        (["--shared-vcenter=a.test", "--shared-vcenter=A.test:443"], "a.test:443 is named more than once"),
+    ],
+)
+@pytest.mark.usefixtures("kubeconfig")
+def test_options_that_make_no_sense_are_refused_before_any_server_is_asked(capsys, arguments, cause):
+    assert cause in refusal(capsys, *arguments)

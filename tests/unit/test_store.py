@@ -1,5 +1,7 @@
 """The watch and the answers to our own writes arrive in any order. The newest version has to win."""
 
+import json
+from copy import deepcopy
 from itertools import permutations
 
 import pytest
@@ -91,3 +93,43 @@ def test_a_reading_does_not_change_afterwards(store):
     store.on_event("DELETED", at(9))
 
     assert reading == {KEY: at(8)}
+
+
+def test_what_has_not_changed_is_the_very_same_object(store):
+    other = {"metadata": {"name": "b", "resourceVersion": "9"}, "spec": {"disks": [1]}, "status": {"phase": "New"}}
+    store.on_event("ADDED", other)
+    before = store.read()
+    assert store.read() is before
+
+    store.on_event("MODIFIED", deepcopy(other) | {"metadata": {"name": "b", "resourceVersion": "10"}, "status": {}})
+
+    after = store.read()
+    assert (after["", "b"]["status"], before["", "b"]["status"]) == ({}, {"phase": "New"})
+    assert after[KEY] is before[KEY]
+    assert after["", "b"]["spec"] is before["", "b"]["spec"]
+
+
+def test_an_echo_a_bookmark_and_a_list_without_news_leave_the_very_same_map(store):
+    store.on_answer(at(9))
+    before = store.read()
+
+    store.on_event("MODIFIED", at(9))
+    store.on_event("BOOKMARK", {"metadata": {"resourceVersion": "20"}})
+    store.doubt(Unknown("the watch broke"))
+    store.replace([store.as_kept(at(9))], "30")
+
+    assert store.read() is before
+
+
+def test_what_nothing_reads_is_dropped_and_equal_texts_are_kept_once(store):
+    applied = "kubectl.kubernetes.io/last-applied-configuration"
+    for version, name in ((9, "b"), (10, "c")):
+        metadata = {"name": name, "resourceVersion": str(version), "managedFields": [{}], "annotations": {applied: "x"}}
+        machine = {"kind": "Machine", "metadata": metadata, "status": {"phase": "Running", "nodeInfo": {}}}
+        store.on_event("ADDED", json.loads(json.dumps(machine)))
+
+    b, c = store.read()["", "b"], store.read()["", "c"]
+
+    assert b["metadata"] == {"name": "b", "resourceVersion": "9", "annotations": {}}
+    assert b["status"] == {"phase": "Running"}
+    assert b["status"]["phase"] is c["status"]["phase"]

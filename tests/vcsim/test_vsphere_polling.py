@@ -5,6 +5,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
+from prometheus_client import REGISTRY
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Ref, Unknown
@@ -95,3 +96,47 @@ def test_a_secret_that_cannot_be_used_is_named(controller, data, problem):
     controller.vcenters.want({access})
 
     assert controller.awaits(access, Unknown).reason.startswith(f"Secret default/a {problem}")
+
+
+def test_a_rotated_secret_takes_effect_and_the_old_login_ends(site, vcsim, controller, monkeypatch):
+    monkeypatch.setattr(vcenters_module, "SECRET_PERIOD", 0)
+    dc = site()
+    access = controller.secret("a", username=f"{dc.user}-old", password=vcsim.password)
+    controller.vcenters.want({access})
+    controller.awaits(access, Reading)
+
+    controller.secret("a", username=f"{dc.user}-new", password=vcsim.password)
+
+    wait_for("the old login to end", lambda: vcsim.calls(f"{dc.user}-old").sessions == 0)
+    assert controller.awaits(access, Reading).inventory.hosts
+    assert vcsim.calls(f"{dc.user}-new").sessions == 1
+
+
+def test_a_deposed_leader_sends_nothing_more_but_its_logout(site, vcsim, controller):
+    dc = site()
+    access = controller.secret("a", username=dc.user, password=vcsim.password)
+    controller.vcenters.want({access})
+    controller.awaits(access, Reading)
+    before = vcsim.calls(dc.user).methods
+
+    controller.is_leader = False
+    controller.vcenters.read_soon(vcsim.server)
+
+    assert "no longer the leader" in controller.awaits(access, Unknown).reason
+    controller.vcenters.close()
+    assert vcsim.calls(dc.user).methods - before == {"Logout": 1}
+
+
+def test_calls_and_errors_are_counted_by_address_however_the_server_is_written(site, vcsim, controller):
+    def counts():
+        labels = {"server": vcsim.server}
+        return [REGISTRY.get_sample_value(f"capv_affinity_vcenter_{n}_total", labels) or 0 for n in ("calls", "errors")]
+
+    dc, before = site(), counts()
+    access = controller.secret("a", username=dc.user, password="hunter2")._replace(server=f"https://{vcsim.server}/sdk")
+
+    controller.vcenters.want({access})
+
+    controller.awaits(access, Unknown)
+    assert [new - old for new, old in zip(counts(), before, strict=True)] == [2, 1]  # RetrieveServiceContent and Login
+    assert controller.vcenters.are_up() == {vcsim.server: False}
