@@ -1,6 +1,7 @@
 """Bulk reads through the PropertyCollector. Reading attribute by attribute would be forty times slower."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from pyVmomi import vim, vmodl
@@ -38,40 +39,57 @@ def ids(references: Iterable[Any] | None) -> frozenset[str]:
     return frozenset(str(reference._moId) for reference in references or ())
 
 
-def collect_everything(session: Session, wanted: Wanted, then: str | None = None) -> list[Row]:
+def collect_everything(session: Session, wanted: Wanted, then: str | None = None) -> dict[str, Row]:
     """Read the whole inventory, or with `then`, what that property of each of its objects leads to."""
 
-    def request() -> list[Row]:
-        onward = [_Collector.TraversalSpec(type=vim.ManagedEntity, path=then)] if then else []
-        contents = _Collector.TraversalSpec(type=vim.view.ContainerView, path="view", skip=bool(then), selectSet=onward)
+    def request() -> dict[str, Row]:
         # A view ends with its login, and one that was kept would then be reported as missing.
         view = session.content.viewManager.CreateContainerView(session.content.rootFolder, [], True)
         try:
-            return _retrieve(session, [_Collector.ObjectSpec(obj=view, skip=True, selectSet=[contents])], wanted)
+            return _retrieve(session, filter_spec([into(view, then)], wanted))
         finally:
             view.Destroy()
 
     return session.read(request)
 
 
-def collect(session: Session, objects: Iterable[Any], wanted: Wanted) -> dict[str, Row]:
+def collect(session: Session, objects: Iterable[Any], wanted: Wanted, may_be_gone: bool = False) -> dict[str, Row]:
+    """An object that no longer exists is a StaleError, or with `may_be_gone` is left out."""
     specs = [_Collector.ObjectSpec(obj=obj) for obj in objects]
-    return {row.id: row for row in session.read(lambda: _retrieve(session, specs, wanted))} if specs else {}
+    rows: dict[str, Row] = {}
+    for start in range(0, len(specs), PAGE_SIZE):
+        spec = filter_spec(specs[start : start + PAGE_SIZE], wanted)
+        spec.reportMissingObjectsInResults = may_be_gone
+        rows |= session.read(partial(_retrieve, session, spec))
+    return rows
 
 
-def _retrieve(session: Session, objects: list[Any], wanted: Wanted) -> list[Row]:
+def into(view: Any, then: str | None = None) -> Any:
+    onward = [_Collector.TraversalSpec(type=vim.ManagedEntity, path=then)] if then else []
+    contents = _Collector.TraversalSpec(type=vim.view.ContainerView, path="view", skip=bool(then), selectSet=onward)
+    return _Collector.ObjectSpec(obj=view, skip=True, selectSet=[contents])
+
+
+def filter_spec(objects: list[Any], wanted: Wanted) -> Any:
     properties = [_Collector.PropertySpec(type=kind, pathSet=list(paths)) for kind, paths in wanted.items()]
+    return _Collector.FilterSpec(objectSet=objects, propSet=properties)
+
+
+def is_complete(found: Any) -> bool:
+    for missing in found.missingSet:
+        # An ended session raises nothing here. It would look like an inventory without properties.
+        if isinstance(missing.fault, vim.fault.NotAuthenticated):
+            raise from_fault(missing.fault)
+    return not found.missingSet
+
+
+def _retrieve(session: Session, spec: Any) -> dict[str, Row]:
     collector = session.content.propertyCollector
-    page = collector.RetrievePropertiesEx(
-        [_Collector.FilterSpec(objectSet=objects, propSet=properties)], _Collector.RetrieveOptions(maxObjects=PAGE_SIZE)
-    )
-    rows = []
+    page = collector.RetrievePropertiesEx([spec], _Collector.RetrieveOptions(maxObjects=PAGE_SIZE))
+    rows: dict[str, Row] = {}
     while page:
         for found in page.objects:
-            for missing in found.missingSet:
-                # An ended session raises nothing here. It would look like an inventory without properties.
-                if isinstance(missing.fault, vim.fault.NotAuthenticated):
-                    raise from_fault(missing.fault)
-            rows.append(Row(found.obj, {value.name: value.val for value in found.propSet}, not found.missingSet))
+            row = Row(found.obj, {value.name: value.val for value in found.propSet}, is_complete(found))
+            rows.setdefault(row.id, row).values.update(row.values)
         page = collector.ContinueRetrievePropertiesEx(page.token) if page.token else None
     return rows

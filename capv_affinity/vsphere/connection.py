@@ -9,7 +9,8 @@ import ssl
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from http.client import HTTPSConnection
+from http import HTTPStatus
+from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import urlsplit
 
 from capv_affinity.vsphere.errors import CertificateError, VCenterError
@@ -88,3 +89,10 @@ class _PinnedConnection(HTTPSConnection):
                 self.close()
                 shown = digest.hex(":").upper()
                 raise CertificateError(f"its certificate has the thumbprint {shown}, not the one given")
+
+    def getresponse(self) -> HTTPResponse:
+        response = super().getresponse()
+        # pyVmomi takes any well-formed page, such as a proxy's, for an answer that holds nothing.
+        if response.status == HTTPStatus.OK and "html" in response.headers.get_content_type():
+            raise HTTPException("a web page came in its place")
+        return response

@@ -27,7 +27,7 @@ def _move(session: Session, vm_id: str, power: str, source: str, host: str, pool
     row = collect(session, [vm], {vim.VirtualMachine: ["runtime.host", "runtime.powerState", "recentTask"]}).get(vm_id)
     if row is None or row.values.get("runtime.powerState") != power or row.id_at("runtime.host") != source:
         raise StaleError("the VM has been moved, or powered on or off")
-    tasks = collect(session, row.values.get("recentTask", ()), {vim.Task: ["info.state"]})
+    tasks = collect(session, row.values.get("recentTask", ()), {vim.Task: ["info.state"]}, may_be_gone=True)
     if any(task.values.get("info.state") not in FINISHED for task in tasks.values()):
         raise StaleError("a task is running on the VM")
 

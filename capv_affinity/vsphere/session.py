@@ -49,6 +49,8 @@ class Session:
         self._refusal: LoginError | None = None
         self.tags = TagReader(endpoint, timeout, around_call)
         self.content: Any = None
+        self.key = ""
+        """Names the login in questions about it. It is not the secret cookie."""
 
     def object(self, kind: Any, id: str) -> Any:
         return kind(id, self._stub)
@@ -104,10 +106,13 @@ class Session:
             if self._logins == after:  # or else another thread has just done it
                 self._stub.cookie = ""  # a second login to a live session is refused as if the password were wrong
                 self.content = self.object(vim.ServiceInstance, "ServiceInstance").RetrieveContent()
+                if self.content is None:
+                    raise TransportError("the server does not speak vSphere's API")
                 try:
-                    self.content.sessionManager.Login(self.endpoint.username, self.endpoint.password)
+                    login = self.content.sessionManager.Login(self.endpoint.username, self.endpoint.password)
                 except LoginError:
                     self._refusal = LoginError(f"the password of {self.endpoint.username} was refused")
                     raise self._refusal from None
+                self.key = login.key
                 self._logins += 1
             return self._logins

@@ -1,28 +1,37 @@
 """vCenter's tasks."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pyVmomi import vim
 
-from capv_affinity.vsphere.collector import collect
+from capv_affinity.vsphere.collector import Row, collect
 from capv_affinity.vsphere.errors import TransportError, from_fault
 from capv_affinity.vsphere.session import Session
 
 FINISHED = ("success", "error")
 
 
-def run_task(session: Session, start: Callable[[], Any], patience: float) -> None:
+def entering_maintenance(tasks: Iterable[Row]) -> set[str]:
+    """Those that are taking a host into maintenance. Nothing on the host itself shows that."""
+    running = (task for task in tasks if task.values.get("info.state") not in FINISHED)
+    return {task.id for task in running if task.values.get("info.descriptionId") == "HostSystem.enterMaintenanceMode"}
+
+
+def run_task(session: Session, start: Callable[[], Any], patience: float) -> Any:
     """Start a task, once, and wait for it. Giving up does not stop it: the next reading shows it as running."""
     task = session.call(start)
     deadline, pause = time.monotonic() + patience, 0.02
     while time.monotonic() < deadline and not session.closing.wait(pause):
-        row = collect(session, [task], {vim.Task: ["info.state", "info.error"]}).get(task._moId)
-        match row.values.get("info.state") if row else None:
+        wanted = {vim.Task: ["info.state", "info.error", "info.result"]}
+        row = collect(session, [task], wanted, may_be_gone=True).get(task._moId)
+        if row is None:
+            raise TransportError(f"vCenter has lost task {task._moId}, as it does when it restarts")
+        match row.values.get("info.state"):
             case "success":
-                return
-            case "error" if row and row.values.get("info.error"):
+                return row.values.get("info.result")
+            case "error" if row.values.get("info.error"):
                 raise session.named(from_fault(row.values["info.error"]))
         pause = min(pause * 2, 2.0)
     raise TransportError(f"task {task._moId} is still running")

@@ -103,7 +103,7 @@ class Vcsim:
         user: str = "",
         times: int = 0,
     ) -> None:
-        """Trouble a SOAP method, such as `RelocateVM_Task`, for the next `times` calls or else until cleared.
+        """Trouble a method, such as `RelocateVM_Task` or `*`, for the next `times` calls or else until cleared.
 
         `fault` fails the call and `task_fault` its task, each with the vSphere fault of that name. `delay` is the
         seconds before the call is served, and `hold` the seconds for which its task runs before it takes effect.

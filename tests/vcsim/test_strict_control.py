@@ -133,12 +133,12 @@ def test_a_move_names_the_privilege_that_it_lacks_and_where(site, vcsim, privile
     assert (refused.value.privilegeId, refused.value.object._moId) == (privilege, dc.find(subject)._moId)
 
 
-def test_a_cold_move_within_a_pool_needs_only_one_privilege(site, vcsim):
+def test_a_cold_move_that_names_only_a_host_needs_only_one_privilege(site, vcsim):
     dc = site()
     vm = dc.clone("a")
     vcsim.withhold(dc.user, ["Resource.HotMigrate", "Resource.AssignVMToPool", "Datastore.AllocateSpace"])
 
-    dc.move(dc.as_user(vm), "esx-2")
+    dc.wait(dc.as_user(vm).Relocate(vim.vm.RelocateSpec(host=dc.host("esx-2"))))
     assert dc.host_of(vm) == "esx-2"
 
 

@@ -11,6 +11,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
+const anyMethod = "*"
+
 // fault is trouble that a test has ordered for a method. The zero value is no trouble.
 type fault struct {
 	Method    string  `json:"method"`
@@ -30,7 +32,7 @@ type faults struct {
 }
 
 func (f *faults) add(order *fault) error {
-	if _, ok := types.TypeFunc()(order.Method); !ok && order.Method != "Fetch" && !slices.Contains(restMethods, order.Method) {
+	if _, ok := types.TypeFunc()(order.Method); !ok && !slices.Contains(append(restMethods, "Fetch", anyMethod), order.Method) {
 		return fmt.Errorf("method: vSphere has no %q", order.Method)
 	}
 	for _, name := range []string{order.Fault, order.TaskFault} {
@@ -55,7 +57,7 @@ func (f *faults) add(order *fault) error {
 // take uses up one turn of the oldest fault that applies.
 func (f *faults) take(method, user string) fault {
 	for i, order := range f.ordered {
-		if order.Method != method || order.User != "" && order.User != user {
+		if order.Method != method && order.Method != anyMethod || order.User != "" && order.User != user {
 			continue
 		}
 		if order.Times == 1 {

@@ -64,7 +64,7 @@ func relocationNeeds(vm *vmObject, spec *types.VirtualMachineRelocateSpec) []nee
 	if isRunning(vm) {
 		needs = append(needs, need{"Resource.HotMigrate", vm.Self})
 	}
-	if spec.Pool != nil && (vm.ResourcePool == nil || *spec.Pool != *vm.ResourcePool) {
+	if spec.Pool != nil { // even the one that it is in
 		needs = append(needs, need{"Resource.AssignVMToPool", *spec.Pool})
 	}
 	if spec.Datastore != nil && !slices.Equal(vm.Datastore, []ref{*spec.Datastore}) {

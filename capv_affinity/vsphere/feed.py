@@ -1,0 +1,84 @@
+"""A copy of chosen properties of the whole inventory, which vCenter keeps up to date by sending what has changed."""
+
+from contextlib import suppress
+from typing import Any
+
+from pyVmomi import vmodl
+
+from capv_affinity.vsphere.collector import PAGE_SIZE, Row, Wanted, collect, filter_spec, into, is_complete
+from capv_affinity.vsphere.errors import StaleError, TransportError, VCenterError
+from capv_affinity.vsphere.session import Session
+
+_AT_ONCE = vmodl.query.PropertyCollector.WaitOptions(maxWaitSeconds=0, maxObjectUpdates=PAGE_SIZE)
+"""vCenter works out what differs now, and does not wait for more. So a poll shows all that happened before it."""
+
+
+class Feed:
+    """For one thread at a time. After a failure `rows` means nothing, and the next poll reads everything."""
+
+    def __init__(self, session: Session, wanted: Wanted) -> None:
+        self.rows: dict[str, Row] = {}
+        self._session, self._wanted = session, wanted
+        self._paths = {path for paths in wanted.values() for path in paths}
+        self._owned: list[Any] = []
+        self._version: str | None = None
+
+    def restart(self) -> None:
+        self._version = None
+
+    def poll(self) -> dict[str, Row | None] | None:
+        """What the rows that have changed were before; or None if everything has been read anew."""
+        version, self._version = self._version, None
+        if version is not None:
+            with suppress(StaleError, TransportError):  # a collector ends with its login
+                return self._session.call(lambda: self._follow(version))
+        self._session.call(self._begin)
+        return None
+
+    def _begin(self) -> None:
+        while self._owned:
+            try:
+                self._owned[-1].Destroy()
+            except VCenterError as error:  # most often it has ended with its login
+                if isinstance(error, TransportError):
+                    raise
+            self._owned.pop()
+        content = self._session.content
+        self._owned.append(view := content.viewManager.CreateContainerView(content.rootFolder, [*self._wanted], True))
+        self._owned.append(collector := content.propertyCollector.CreatePropertyCollector())
+        collector.CreateFilter(filter_spec([into(view)], self._wanted), partialUpdates=False)
+        self.rows = {}
+        self._follow("")
+
+    def _follow(self, version: str) -> dict[str, Row | None]:
+        before: dict[str, Row | None] = {}
+        unclear: set[str] = set()
+        while page := self._owned[-1].WaitForUpdatesEx(version, _AT_ONCE):
+            for updates in page.filterSet:
+                if updates.missingSet:
+                    raise StaleError("the view of the inventory has gone")
+                for update in updates.objectSet:
+                    id = str(update.obj._moId)
+                    before.setdefault(id, self.rows.get(id))
+                    if not self._apply(id, update):
+                        unclear.add(id)
+            version = page.version
+            if not page.truncated:
+                break
+        objects = [self.rows[id].object for id in unclear if id in self.rows]
+        self.rows |= collect(self._session, objects, self._wanted, may_be_gone=True)
+        self._version = version
+        return before
+
+    def _apply(self, id: str, update: Any) -> bool:
+        """False if the update does not say what the row now is: it concerns a part of a value, or a withheld one."""
+        if update.kind == "leave":
+            self.rows.pop(id, None)
+            return True
+        entered = update.kind == "enter"
+        old = Row(update.obj, {}, entered) if entered or id not in self.rows else self.rows[id]
+        values = old.values | {change.name: change.val for change in update.changeSet}
+        whole = all(change.name in self._paths and change.op != "add" for change in update.changeSet)
+        complete = is_complete(update) and whole and old.complete
+        self.rows[id] = Row(update.obj, {path: value for path, value in values.items() if value is not None}, complete)
+        return complete or (entered and whole)

@@ -1,0 +1,91 @@
+"""Reads one vCenter again and again, each time at the cost of what has changed."""
+
+import time
+from collections.abc import Set
+from dataclasses import replace
+
+from pyVmomi import vim
+
+from capv_affinity.inventory.model import Inventory
+from capv_affinity.vsphere.assembly import WANTED, Extras, assemble
+from capv_affinity.vsphere.collector import Row, collect
+from capv_affinity.vsphere.feed import Feed
+from capv_affinity.vsphere.reader import TASKS, pci_devices, require_datacenter, taggable, with_tags
+from capv_affinity.vsphere.session import Session
+from capv_affinity.vsphere.tasks import FINISHED, entering_maintenance
+
+WHOLE_READ_PERIOD = 1800.0
+"""In case vCenter has failed to report a change."""
+
+
+class Follower:
+    """For one thread at a time. A reading is what `read_inventory` would give, and so shows every write before it.
+
+    What has not changed stays the same object, be it the Inventory, one of its maps or an entity.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._feed = Feed(session, WANTED)
+        self._inventory: Inventory | None = None
+        self._whole_read_due = 0.0
+        self._extras = Extras()
+        self._taggable: dict[str, str] = {}
+        self._busy: set[str] = set()
+        """The objects on which a task was running."""
+
+    def read(self, tags: bool = False) -> Inventory:
+        if time.monotonic() > self._whole_read_due:
+            self._feed.restart()
+            self._extras = Extras()
+            self._whole_read_due = time.monotonic() + WHOLE_READ_PERIOD
+        try:
+            self._inventory = require_datacenter(self._session, self._read(tags))
+        except BaseException:
+            self._whole_read_due = 0.0  # the feed has gone on, and the inventory has not
+            raise
+        return self._inventory
+
+    def _read(self, tags: bool) -> Inventory:
+        changed, reshaped = self._poll()
+        changed |= self._busy
+        if self._learn_of_tasks(changed):
+            # A task that has ended has left its mark, but perhaps only after the poll.
+            more, reshaped_since = self._poll()
+            changed, reshaped = changed | more, reshaped or reshaped_since
+        rows, known = self._feed.rows, self._extras
+        present = [rows[id] for id in changed if id in rows]
+        self._busy = {row.id for row in present if not row.ids("recentTask") <= known.finished}
+        if reshaped:
+            self._taggable = taggable(rows.values())
+
+        pci = {id: devices for id, devices in known.pci.items() if id not in changed}
+        fresh = replace(known, pci=pci | pci_devices(self._session, present))
+        self._extras = fresh = with_tags(self._session, fresh, self._taggable if tags else None)
+        changed |= {id for id in (*known.tags, *fresh.tags) if known.tags.get(id) != fresh.tags.get(id)}
+        return assemble(rows, fresh, self._inventory, None if reshaped else changed)
+
+    def _poll(self) -> tuple[set[str], bool]:
+        """The objects that have changed, and whether that may have changed the path or the place of others."""
+        before, rows = self._feed.poll(), self._feed.rows
+        if before is None:
+            return set(rows), True
+        return set(before), any(_reshapes(old, rows.get(id)) for id, old in before.items())
+
+    def _learn_of_tasks(self, objects: Set[str]) -> bool:
+        """Whether any of these objects' tasks has ended. One that has is not read again."""
+        rows, known = self._feed.rows, self._extras
+        recent = (task for id in objects if id in rows for task in rows[id].values.get("recentTask", ()))
+        open_tasks = {task._moId: task for task in recent if task._moId not in known.finished}
+        tasks = collect(self._session, open_tasks.values(), TASKS, may_be_gone=True)
+        ended = {id for id, task in tasks.items() if task.values.get("info.state") in FINISHED}
+        finished = known.finished | ended if ended else known.finished
+        self._extras = replace(known, finished=finished, entering_maintenance=entering_maintenance(tasks.values()))
+        return bool(ended)
+
+
+def _reshapes(old: Row | None, new: Row | None) -> bool:
+    either = old or new
+    if either is None or isinstance(either.object, vim.VirtualMachine):
+        return False
+    return not old or not new or any(old.values.get(path) != new.values.get(path) for path in ("name", "parent"))
