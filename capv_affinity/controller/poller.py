@@ -15,7 +15,7 @@ from capv_affinity.controller.fence import DeposedError, Fence
 from capv_affinity.reconcile.world import Reading
 from capv_affinity.vsphere.connection import Endpoint
 from capv_affinity.vsphere.errors import LoginError, VCenterError
-from capv_affinity.vsphere.reader import read_inventory
+from capv_affinity.vsphere.follower import Follower
 from capv_affinity.vsphere.session import Session
 
 log = structlog.get_logger()
@@ -66,11 +66,12 @@ class Poller:
 
     def _run(self) -> None:
         closing, retry = self.session.closing, 0.5
+        follower = Follower(self.session)
         while not closing.is_set():
             self._asked.clear()
             began = now()
             try:
-                self._publish(Reading(read_inventory(self.session, self._tags), began, now()))
+                self._publish(Reading(follower.read(self._tags), began, now()))
             except Exception as error:  # a thread that died would leave a stale reading that looks current
                 if not isinstance(error, VCenterError | DeposedError):
                     self._log.exception("unexpected failure to read vCenter")

@@ -81,7 +81,7 @@ def test_a_failed_read_replaces_the_last_reading_until_one_succeeds(site, vcsim,
     controller.vcenters.want({access})
     before = controller.awaits(access, Reading)
 
-    vcsim.inject("RetrievePropertiesEx", fault="SystemError", user=dc.user)
+    vcsim.inject("*", fault="SystemError", user=dc.user)
     controller.vcenters.read_soon(vcsim.server)
     assert "SystemError" in controller.awaits(access, Unknown).reason
 
