@@ -46,6 +46,8 @@ def kube_apiserver(folder: Folder) -> Command:
         "--disable-admission-plugins=TaintNodesByCondition",  # No node controller runs to lift the taint.
         "--feature-gates=WatchList=false,MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+        f"--audit-policy-file={Path(__file__).with_name('audit.yaml')}",
+        f"--audit-log-path={folder.audit_log}",
         "--shutdown-watch-termination-grace-period=1s",
     ]
 
@@ -77,7 +79,6 @@ def manager(folder: Folder, name: str) -> Command:
         f"--webhook-port={folder.settings.ports[f'{name}-webhook']}",
         f"--webhook-cert-dir={folder.pki}",
         "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
-        "--feature-gates=ReconcilerRateLimiting=false",  # It spaces an object's reconciles a second apart.
         *own.get(name, []),
     ]
 

@@ -46,6 +46,7 @@ class Folder:
         self.kubeconfig = self.state / "admin.kubeconfig"
         self.inventory = self.state / "inventory.json"
         self.thumbprint = self.state / "vcsim.thumbprint"
+        self.audit_log = self.state / "controller-writes.jsonl"
         self.pki = self.state / "pki"
         self._settings = self.state / "sandbox.json"
 

@@ -40,7 +40,7 @@ class Kube:
             ca_certs=str(folder.pki / "ca.crt"),
             cert_file=str(folder.pki / "admin.crt"),
             key_file=str(folder.pki / "admin.key"),
-            maxsize=8,
+            maxsize=32,
             retries=False,
             timeout=60,
         )

@@ -17,6 +17,9 @@ MARK = "CAPV_AFFINITY_SANDBOX_PID_FILE"
 # Parts get nothing else of the user's: no proxy, no kubeconfig, no credentials for a real vCenter.
 INHERITED = ("HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "TMPDIR")
 
+# Memory for CPU, which is what a busy sandbox runs out of.
+GO_TUNING = {"GOGC": "400", "GOMEMLIMIT": "1500MiB"}
+
 
 class Process:
     def __init__(self, folder: Folder, name: str) -> None:
@@ -29,7 +32,7 @@ class Process:
         with self._log.open("ab") as log:
             self._child = subprocess.Popen(
                 command,
-                env={**inherited, **env, MARK: str(self._pid_file)},
+                env={**inherited, **GO_TUNING, **env, MARK: str(self._pid_file)},
                 cwd=self._log.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

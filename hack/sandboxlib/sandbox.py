@@ -17,7 +17,8 @@ from sandboxlib.vcsim import Vcsim
 from sandboxlib.waiting import TimedOutError, wait_for
 
 CLUSTER = "sandbox"
-"""The Cluster that `up` leaves in the default namespace, for the examples to join."""
+CLUSTERS = (CLUSTER, "neighbour")
+"""What `up` leaves in the default namespace, for the examples to join."""
 
 
 class Sandbox:
@@ -92,7 +93,7 @@ class Sandbox:
         self._start(*MANAGERS)
         # The garbage collector looks for new kinds only twice a minute, so it starts after the last CRD is there.
         self._start(*(["controller"] if controller else []), "guests", "kube-controller-manager")
-        self._add_cluster()
+        self._add_clusters()
         write_env(self.folder, self.vcsim, Location.first_of(inventory))
 
     def _bring_down(self) -> None:
@@ -124,13 +125,14 @@ class Sandbox:
         except TimedOutError as error:
             raise SandboxError(f"{error}. {process.tail()}") from error
 
-    def _add_cluster(self) -> None:
+    def _add_clusters(self) -> None:
         def provisioned() -> bool:
-            cluster = self.kube.get("Cluster", "default", CLUSTER) or {}
-            return condition(cluster, "InfrastructureReady").get("status") == "True"
+            clusters = self.kube.items("Cluster", "default")
+            return all(condition(cluster, "InfrastructureReady").get("status") == "True" for cluster in clusters)
 
-        for obj in cluster_objects("default", CLUSTER, self.vcsim):
-            self.kube.apply(obj)
+        for name in CLUSTERS:
+            for obj in cluster_objects("default", name, self.vcsim):
+                self.kube.apply(obj)
         try:
             wait_for("CAPV to reach vcsim", provisioned, tolerate=(KubeError,))
         except TimedOutError as error:

@@ -1,5 +1,6 @@
 """What is true in vCenter, read without the product's code: for the guests, the demo and the tests."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,8 @@ class Rule:
     enabled: bool
     mandatory: bool
     vms: frozenset[str]
+    hosts: frozenset[str] = frozenset()
+    """Of a VM-host rule: where its VMs belong."""
 
 
 class VCenter:
@@ -33,6 +36,7 @@ class VCenter:
         self.root = self.content.searchIndex.FindByInventoryPath(datacenter) if datacenter else self.content.rootFolder
         if self.root is None:
             raise SandboxError(f"vCenter has no datacenter {datacenter}")
+        self._known_hosts: dict[Any, Host] = {}
 
     def close(self) -> None:
         self.content.sessionManager.Logout()
@@ -57,44 +61,74 @@ class VCenter:
     def vms(self) -> dict[str, Host]:
         """Where each VM is now, on or off. Templates are left out."""
         vms = self.read(vim.VirtualMachine, "name", "config.template", "runtime.host").values()
-        hosts = self._hosts()
+        hosts = self._hosts(vm["runtime.host"] for vm in vms)
         return {vm["name"]: hosts[vm["runtime.host"]] for vm in vms if not vm.get("config.template")}
 
     def first_boots(self) -> dict[str, Host]:
         """Where each VM powered on for the first time, destroyed ones included."""
-        spec = vim.event.EventFilterSpec(
-            entity=vim.event.EventFilterSpec.ByEntity(entity=self.root, recursion="all"),
-            eventTypeId=["VmPoweredOnEvent", "DrsVmPoweredOnEvent"],
-        )
-        events = sorted(self.content.eventManager.QueryEvents(spec), key=lambda event: event.key, reverse=True)
-        hosts = self._hosts()
-        return {event.vm.name: hosts[event.host.host] for event in events}
+        events = self._events("VmPoweredOnEvent", "DrsVmPoweredOnEvent")
+        hosts = self._hosts(event.host.host for event in events)
+        return {event.vm.name: hosts[event.host.host] for event in reversed(events)}
+
+    def datastores(self) -> dict[str, set[str]]:
+        """Where each VM has its disks, the parents of a linked clone's included."""
+        found: dict[str, set[str]] = {}
+        for vm in self.read(vim.VirtualMachine, "name", "config.template", "config.hardware.device").values():
+            disks = [each for each in vm["config.hardware.device"] if isinstance(each, vim.vm.device.VirtualDisk)]
+            for backing in () if vm.get("config.template") else (disk.backing for disk in disks):
+                while backing:
+                    found.setdefault(vm["name"], set()).add(backing.fileName[1:].partition("]")[0])
+                    backing = backing.parent
+        return found
 
     def rules(self) -> list[Rule]:
         clusters = self.read(vim.ClusterComputeResource, "name", "configurationEx").values()
-        names = {vm: values["name"] for vm, values in self.read(vim.VirtualMachine, "name").items()}
+        names = {obj: values["name"] for obj, values in self.read(vim.ManagedEntity, "name").items()}
         return [
-            Rule(
-                compute_cluster=cluster["name"],
-                name=rule.name,
-                kind=_RULE_KINDS.get(type(rule), type(rule).__name__),
-                enabled=bool(rule.enabled),
-                mandatory=bool(rule.mandatory),
-                vms=frozenset(names.get(vm, str(vm)) for vm in getattr(rule, "vm", [])),
-            )
+            _rule(cluster["name"], rule, cluster["configurationEx"].group, names)
             for cluster in sorted(clusters, key=lambda cluster: cluster["name"])
             for rule in cluster["configurationEx"].rule
         ]
+
+    def groups(self) -> set[str]:
+        """The names of all VM groups and host groups."""
+        clusters = self.read(vim.ClusterComputeResource, "configurationEx").values()
+        return {group.name for cluster in clusters for group in cluster["configurationEx"].group}
 
     def drs(self) -> dict[str, bool]:
         """Whether DRS is on, for each compute cluster."""
         clusters = self.read(vim.ClusterComputeResource, "name", "configurationEx").values()
         return {cluster["name"]: bool(cluster["configurationEx"].drsConfig.enabled) for cluster in clusters}
 
-    def _hosts(self) -> dict[Any, Host]:
-        hosts = self.read(vim.HostSystem, "name", "parent")
-        parents = self.read(vim.ComputeResource, "name")
-        return {host: Host(parents[values["parent"]]["name"], values["name"]) for host, values in hosts.items()}
+    def _events(self, *kinds: str) -> list[Any]:
+        spec = vim.event.EventFilterSpec(
+            entity=vim.event.EventFilterSpec.ByEntity(entity=self.root, recursion="all"), eventTypeId=list(kinds)
+        )
+        return sorted(self.content.eventManager.QueryEvents(spec), key=lambda event: event.key)
+
+    def _hosts(self, needed: Iterable[Any]) -> dict[Any, Host]:
+        """Hosts keep their names and places, so they are read again only when one is new."""
+        if set(needed) - self._known_hosts.keys():
+            hosts = self.read(vim.HostSystem, "name", "parent")
+            parents = self.read(vim.ComputeResource, "name")
+            self._known_hosts = {ref: Host(parents[h["parent"]]["name"], h["name"]) for ref, h in hosts.items()}
+        return self._known_hosts
+
+
+def _rule(compute_cluster: str, rule: Any, groups: list[Any], names: dict[Any, str]) -> Rule:
+    vms, hosts = getattr(rule, "vm", []), []
+    if isinstance(rule, vim.cluster.VmHostRuleInfo):
+        vms = [vm for group in groups if group.name == rule.vmGroupName for vm in group.vm]
+        hosts = [host for group in groups if group.name == rule.affineHostGroupName for host in group.host]
+    return Rule(
+        compute_cluster=compute_cluster,
+        name=rule.name,
+        kind=_RULE_KINDS.get(type(rule), type(rule).__name__),
+        enabled=bool(rule.enabled),
+        mandatory=bool(rule.mandatory),
+        vms=frozenset(names.get(vm, str(vm)) for vm in vms),
+        hosts=frozenset(names[host] for host in hosts),
+    )
 
 
 _RULE_KINDS = {

@@ -1,26 +1,45 @@
 """The end-to-end tests share one sandbox, in which each has a namespace and a datacenter to itself.
 
+Tests that are marked `overlap` run side by side, and may touch nothing but their own sites. Any other test runs alone,
+so it may stop a part or trouble the whole vCenter.
+
 For daily work, name a running sandbox's folder in CAPV_AFFINITY_SANDBOX, and none is started.
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from sandboxlib.kube import Object
 from sandboxlib.sandbox import Sandbox
-from tests.e2e.support.builders import compute_cluster
-from tests.e2e.support.site import Site
+from tests.e2e.support.overlap import Overlap
+from tests.e2e.support.site import Site, Sites
+
+
+def overlaps(item: pytest.Item) -> bool:
+    return item.get_closest_marker("overlap") is not None
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Tests that start a sandbox of their own go before the shared one is up, so that two never run at once."""
+    """First the tests that start a sandbox of their own, so that two never run at once. Last those that run alone."""
+
+    def turn(item: pytest.Item) -> int:
+        return 1 if overlaps(item) else 2 if "shared_sandbox" in item.fixturenames else 0
+
     ours = [index for index, item in enumerate(items) if Path(__file__).parent in item.path.parents]
-    ordered = sorted((items[index] for index in ours), key=lambda item: "shared_sandbox" in item.fixturenames)
-    for index, item in zip(ours, ordered, strict=True):
+    for index, item in zip(ours, sorted((items[index] for index in ours), key=turn), strict=True):
         items[index] = item
+        if overlaps(item):
+            item.fixturenames.append("overlap")
+
+
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    __tracebackhide__ = True
+    if not overlaps(pyfuncitem):
+        return None
+    pyfuncitem.funcargs["overlap"].finish(pyfuncitem)
+    return True
 
 
 @pytest.fixture(scope="session")
@@ -36,6 +55,13 @@ def shared_sandbox(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Sandbox
     sandbox.down()
 
 
+@pytest.fixture(scope="session")
+def overlap(request: pytest.FixtureRequest, shared_sandbox: Sandbox) -> Iterator[Overlap]:
+    overlap = Overlap(shared_sandbox, filter(overlaps, request.session.items))
+    yield overlap
+    overlap.close()
+
+
 @pytest.fixture
 def sandbox(shared_sandbox: Sandbox) -> Iterator[Sandbox]:
     """A test may stop, kill and start parts. One that it leaves down is started again, and fails the test."""
@@ -49,22 +75,12 @@ def sandbox(shared_sandbox: Sandbox) -> Iterator[Sandbox]:
 
 
 @pytest.fixture
-def new_site(sandbox: Sandbox) -> Iterator[Callable[..., Site]]:
-    """Makes a site with these compute clusters and namespace labels, and no Cluster yet."""
-    sites: list[Site] = []
-
-    def make(*compute_clusters: Object, labels: dict[str, str] | None = None) -> Site:
-        sites.append(Site(sandbox, list(compute_clusters), labels or {}))
-        return sites[-1]
-
-    yield make
-    for site in sites:
-        site.close()
+def new_site(sandbox: Sandbox) -> Iterator[Sites]:
+    sites = Sites(sandbox)
+    yield sites
+    sites.close()
 
 
 @pytest.fixture
-def site(new_site: Callable[..., Site]) -> Site:
-    """The usual site: the compute cluster c1 with three hosts and DRS, and the Cluster prod."""
-    site = new_site(compute_cluster("c1", drs="fullyAutomated"))
-    site.add_cluster()
-    return site
+def site(new_site: Sites) -> Site:
+    return new_site.with_cluster()

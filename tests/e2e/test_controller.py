@@ -2,6 +2,8 @@
 
 import base64
 
+import pytest
+
 from tests.e2e.support.builders import HOST_KEY, apart, compute_cluster, machine_set
 
 
@@ -22,7 +24,10 @@ def test_a_controller_that_is_killed_while_vms_are_held_loses_nothing(sandbox, n
     site.eventually("our address claims to go", lambda: not site.items("IPAddressClaim"))
 
 
-def test_the_password_is_in_no_log_line_placement_or_event(sandbox, site):
+@pytest.mark.overlap
+def test_the_password_is_in_no_log_line_placement_or_event(new_site):
+    site = new_site.with_cluster()
+    sandbox = site.sandbox
     site.apply(machine_set("web", 2, apart(HOST_KEY)))
     site.booted(2)
 

@@ -1,6 +1,11 @@
 """Required anti-affinity on the host key."""
 
+import pytest
+
+from sandboxlib.inventory import host
 from tests.e2e.support.builders import HOST_KEY, apart, compute_cluster, machine_set, policy
+
+pytestmark = pytest.mark.overlap
 
 
 def placed(site, count):
@@ -11,7 +16,8 @@ def placed(site, count):
     return site.eventually(f"{count} Placements to be Placed", statuses)
 
 
-def test_with_drs_on_three_vms_boot_on_three_hosts_under_one_rule(site):
+def test_with_drs_on_three_vms_boot_on_three_hosts_under_one_rule(new_site):
+    site = new_site.with_cluster()
     site.apply(machine_set("web", 3, apart(HOST_KEY)))
 
     boots = site.booted(3)
@@ -28,8 +34,7 @@ def test_with_drs_on_three_vms_boot_on_three_hosts_under_one_rule(site):
 
 
 def test_with_drs_off_three_vms_boot_on_three_hosts_with_no_rule(new_site):
-    site = new_site(compute_cluster("c1", drs="disabled"))
-    site.add_cluster()
+    site = new_site.with_cluster(drs="disabled")
     site.apply(machine_set("web", 3, apart(HOST_KEY)))
 
     assert {host.name for host in site.booted(3).values()} == {"c1-a", "c1-b", "c1-c"}
@@ -38,8 +43,7 @@ def test_with_drs_off_three_vms_boot_on_three_hosts_with_no_rule(new_site):
 
 
 def test_a_policy_with_a_label_selector_parts_the_machines_of_two_pools(new_site):
-    site = new_site(compute_cluster("c1", 4, drs="fullyAutomated"))
-    site.add_cluster()
+    site = new_site.with_cluster(4)
     data = {"matchLabels": {"tier": "data"}}
     site.apply(policy("data", apart(HOST_KEY, labelSelector=data), selector=data))
     site.apply(*(machine_set(name, 2, labels={"tier": "data"}) for name in ("db", "cache")))
@@ -50,11 +54,24 @@ def test_a_policy_with_a_label_selector_parts_the_machines_of_two_pools(new_site
     assert [rule.vms for rule in site.vcenter.rules()] == [set(boots)]
 
 
-def test_a_machine_that_nothing_governs_boots_without_a_placement(site):
+def test_a_machine_that_nothing_governs_boots_without_a_placement(new_site):
+    site = new_site.with_cluster()
     site.apply(machine_set("plain", 1))
 
     site.running(1)
 
     assert set(site.booted(1)) == site.names("Machine")
     assert site.items("Placement") == []
+    assert site.vcenter.rules() == []
+
+
+def test_a_standalone_host_is_one_host_and_takes_no_rule(new_site):
+    site = new_site(compute_cluster("solo", [host("solo")], standalone=True))
+    site.add_cluster()
+    site.apply(machine_set("web", 2, apart(HOST_KEY)))
+
+    (booted,) = site.booted(1)
+    waiting, _ = site.waiting("0/1 hosts available")
+
+    assert {booted, waiting} == site.names("Machine")
     assert site.vcenter.rules() == []

@@ -13,11 +13,12 @@ from tests.e2e.support.builders import (
 )
 from tests.e2e.support.zones import add_zones
 
+pytestmark = pytest.mark.overlap
+
 OPTED_OUT = {"capv-affinity.io/ignore": ""}
 
 
-@pytest.fixture
-def stock(new_site):
+def opted_out(new_site):
     return new_site(compute_cluster("c1"), compute_cluster("c2"), labels=OPTED_OUT)
 
 
@@ -25,7 +26,8 @@ def nodes_of(site):
     return {name for name in site.names("Node") if name.endswith(site.name)}
 
 
-def test_a_machine_set_with_anti_affinity_stacks_up_in_a_namespace_that_opted_out(stock):
+def test_a_machine_set_with_anti_affinity_stacks_up_in_a_namespace_that_opted_out(new_site):
+    stock = opted_out(new_site)
     stock.add_cluster()
     stock.apply(machine_set("web", 3, apart(HOST_KEY)))
 
@@ -36,7 +38,8 @@ def test_a_machine_set_with_anti_affinity_stacks_up_in_a_namespace_that_opted_ou
     assert stock.items("Placement") == []
 
 
-def test_a_machine_deployment_becomes_ready_in_its_failure_domain_and_leaves_nothing_behind(stock):
+def test_a_machine_deployment_becomes_ready_in_its_failure_domain_and_leaves_nothing_behind(new_site):
+    stock = opted_out(new_site)
     (zone,) = add_zones(stock, "c2")
     stock.add_cluster(zones=True)
     workers = machine_deployment("workers", 2)
@@ -54,7 +57,9 @@ def test_a_machine_deployment_becomes_ready_in_its_failure_domain_and_leaves_not
     assert stock.vcenter.vms() == {}
 
 
-def test_a_kubeadm_control_plane_rolls(stock):
+@pytest.mark.overlap(slow=True)
+def test_a_kubeadm_control_plane_rolls(new_site):
+    stock = opted_out(new_site)
     stock.add_cluster(control_plane="cp")
     stock.apply(control_plane("cp", 1))
     (old,) = stock.running(1, ready=True)

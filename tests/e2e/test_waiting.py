@@ -1,12 +1,17 @@
 """A Machine that has no host, or a declaration with a mistake in it, waits uncloned and says why."""
 
+import pytest
+
 from sandboxlib.inventory import host
 from tests.e2e.support.builders import HOST_KEY, apart, compute_cluster, machine, machine_set
+
+pytestmark = pytest.mark.overlap
 
 NO_HOST = "0/3 hosts available:"
 
 
-def test_a_fourth_machine_on_three_hosts_waits_and_starts_when_a_host_is_added(site):
+def test_a_fourth_machine_on_three_hosts_waits_and_starts_when_a_host_is_added(new_site):
+    site = new_site.with_cluster()
     site.apply(machine_set("web", 4, apart(HOST_KEY)))
 
     boots = site.booted(3)
@@ -14,12 +19,7 @@ def test_a_fourth_machine_on_three_hosts_waits_and_starts_when_a_host_is_added(s
 
     assert reason.startswith(NO_HOST)
     assert set(site.vcenter.vms()) == set(boots) == site.names("Machine") - {fourth}
-    site.eventually(
-        "an Event with the reason",
-        lambda: any(
-            each["involvedObject"]["name"] == fourth and NO_HOST in each["message"] for each in site.items("Event")
-        ),
-    )
+    site.event(fourth, NO_HOST)
 
     site.add_to_vcenter(compute_cluster("c1", [host("new")]))
 
@@ -27,7 +27,8 @@ def test_a_fourth_machine_on_three_hosts_waits_and_starts_when_a_host_is_added(s
     assert [rule.vms for rule in site.vcenter.rules()] == [site.names("Machine")]
 
 
-def test_a_machine_that_waits_for_a_host_can_be_deleted(site):
+def test_a_machine_that_waits_for_a_host_can_be_deleted(new_site):
+    site = new_site.with_cluster()
     for name in ("one", "two", "three"):
         site.apply(*machine(name, site.template(), apart(HOST_KEY)))
     boots = site.booted(3)
@@ -41,7 +42,8 @@ def test_a_machine_that_waits_for_a_host_can_be_deleted(site):
     assert site.vcenter.vms() == site.vcenter.first_boots() == boots
 
 
-def test_machines_with_mistakes_wait_with_the_field_named_disturb_no_other_and_can_be_deleted(site):
+def test_machines_with_mistakes_wait_with_the_field_named_disturb_no_other_and_can_be_deleted(new_site):
+    site = new_site.with_cluster()
     mistakes = {
         "key": (apart("vmware.io/hostnme"), "topologyKey", HOST_KEY),
         "field": ({"vmAntiAfinity": apart(HOST_KEY)["vmAntiAffinity"]}, "vmAntiAfinity", "vmAntiAffinity"),

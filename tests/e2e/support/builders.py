@@ -28,6 +28,14 @@ def apart(key: str, **term: Any) -> Object:
     return {"vmAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": key, **term}]}}
 
 
+def prefers_hosts(**weights: int) -> Object:
+    terms = [
+        {"weight": weight, "preference": {"matchExpressions": [{"key": HOST_KEY, "operator": "In", "values": [name]}]}}
+        for name, weight in weights.items()
+    ]
+    return {"hostAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}
+
+
 def policy(name: str, declaration: Object, selector: Object | None = None) -> Object:
     spec = {"machineSelector": selector or {}, **declaration}
     return manifest("capv-affinity.io/v1alpha1", "PlacementPolicy", None, name, spec=spec)
