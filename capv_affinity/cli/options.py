@@ -2,6 +2,8 @@
 
 import argparse
 
+from capv_affinity.cli.trust import add_shared_options
+
 
 def add_manifest_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -19,6 +21,14 @@ def add_manifest_options(parser: argparse.ArgumentParser) -> None:
 
 def add_output_option(parser: argparse.ArgumentParser, *formats: str) -> None:
     parser.add_argument("-o", "--output", choices=formats, default=formats[0], help="default: %(default)s")
+
+
+def add_management_options(parser: argparse.ArgumentParser) -> None:
+    """For a command that reads Machines, and then their vCenters."""
+    parser.add_argument("-n", "--namespace", help="default: the context's")
+    parser.add_argument("--context", help="the kubeconfig context to use")
+    add_shared_options(parser)
+    add_vcenter_options(parser)
 
 
 def add_vcenter_options(parser: argparse.ArgumentParser) -> None:

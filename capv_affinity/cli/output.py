@@ -23,7 +23,8 @@ def serialise(data: Any, output: str) -> str:
     import yaml
 
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    plain = json.loads(json.dumps(data))  # pyVmomi's numbers are of types of its own
+    # libyaml takes neither pyVmomi's own types of numbers, nor the half of a surrogate pair that JSON can hold.
+    plain = json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
     return str(yaml.dump(plain, Dumper=dumper, sort_keys=False, default_flow_style=False, width=1 << 20))
 
 

@@ -4,11 +4,14 @@ import argparse
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from capv_affinity.cli.exits import UnusableError
 from capv_affinity.inventory.model import Inventory, Naming
+
+if TYPE_CHECKING:
+    from capv_affinity.vsphere.connection import Endpoint
 
 
 class Settings(NamedTuple):
@@ -79,22 +82,27 @@ def read_live_inventory(options: argparse.Namespace, *, tags: bool) -> Inventory
     settings = settings_from(options, os.environ)
 
     from capv_affinity.vsphere.connection import Endpoint
+
+    return replace(read_vcenter(Endpoint(*settings), tags=tags), naming=Naming.PLANNED)
+
+
+def read_vcenter(endpoint: "Endpoint", *, tags: bool) -> Inventory:
     from capv_affinity.vsphere.errors import UntrustedError, VCenterError
     from capv_affinity.vsphere.reader import read_inventory
     from capv_affinity.vsphere.session import Session
 
-    session = Session(Endpoint(*settings))
+    session = Session(endpoint)
     try:
         inventory = read_inventory(session, tags=tags)
     except UntrustedError as error:
         advice = (
             "give --thumbprint or VSPHERE_TLS_THUMBPRINT, --vcenter-ca-file, or --insecure-skip-vcenter-verification"
         )
-        raise UnusableError(f"vCenter {settings.server}: {error.cause}; {advice}") from None
+        raise UnusableError(f"vCenter {endpoint.server}: {error.cause}; {advice}") from None
     except VCenterError as error:
-        raise UnusableError(f"vCenter {settings.server}: {error}") from None
+        raise UnusableError(f"vCenter {endpoint.server}: {error}") from None
     finally:
         session.close()
     if tags and not inventory.has_tags:
-        raise UnusableError(f"vCenter {settings.server}: cannot read tags: {inventory.tag_error}")
-    return replace(inventory, naming=Naming.PLANNED)
+        raise UnusableError(f"vCenter {endpoint.server}: cannot read tags: {inventory.tag_error}")
+    return inventory

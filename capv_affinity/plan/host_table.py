@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from capv_affinity.inventory.model import ComputeCluster, Drs, Host, HostState
 from capv_affinity.inventory.paths import ANY
-from capv_affinity.plan.ink import Ink, Style, Word, counted, natural, printable, some_of
+from capv_affinity.plan.ink import Ink, Style, Word, counted, gibibytes, natural, printable, some_of
 from capv_affinity.plan.report import Report, Row
 
 _MOST_IDLE = 8
@@ -42,7 +42,7 @@ class HostTable:
         self._cells = {}
         for host in sorted(self._inventory.hosts.values(), key=lambda host: natural(host.name)):
             self._hosts[host.compute_cluster].append(host)
-            sizes = f"{cpus[host.id]}/{host.cpus}", f"{_gibibytes(memory[host.id])}/{_gibibytes(host.memory_mib)}Gi"
+            sizes = f"{cpus[host.id]}/{host.cpus}", f"{gibibytes(memory[host.id])}/{gibibytes(host.memory_mib)}Gi"
             self._cells[host.id] = (printable(host.name), *sizes)
         self._widths = [max(map(len, column)) for column in zip(_HEADINGS, *self._cells.values(), strict=True)]
 
@@ -95,7 +95,3 @@ class HostTable:
 
 def _mark(row: Row) -> str:
     return "!" if row.is_trouble else "*" if row.vm else "" if row.machine.steered else "?"
-
-
-def _gibibytes(mib: int) -> str:
-    return f"{mib / 1024:.1f}".removesuffix(".0")

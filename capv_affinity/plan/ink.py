@@ -1,6 +1,7 @@
 """Text for a terminal."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -52,6 +53,15 @@ class Ink:
         lines = list(body)
         return [self(title, style), *lines] if lines else []
 
+    def grouped(self, findings: Iterable[tuple[str, str]]) -> Iterator[str]:
+        """Names, and what there is to say of each. Replicas have the same to say, so it is said once."""
+        names = defaultdict(list)
+        for name, text in findings:
+            names[text].append(name)
+        for text, subjects in names.items():
+            yield from self.paragraph("  ", some_of(subjects, 12), Style.BOLD)
+            yield from self.paragraph("    ", text)
+
     def warnings(self, texts: Iterable[str]) -> list[str]:
         return self.titled("Warnings", Style.YELLOW, (line for text in texts for line in self.paragraph("  - ", text)))
 
@@ -87,3 +97,7 @@ def some_of(names: Sequence[str], most: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def gibibytes(mib: int) -> str:
+    return f"{mib / 1024:.1f}".removesuffix(".0")

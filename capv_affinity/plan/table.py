@@ -1,6 +1,6 @@
 """A plan for people: hosts under their compute clusters, then rules, waits and warnings."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from capv_affinity.inventory.model import RuleType
@@ -58,13 +58,7 @@ class _Page:
             yield self._ink(f"  and {len(rules) - _MOST_RULES:,} more; -o yaml lists them all", Style.DIM)
 
     def _grouped(self, findings: Iterable[tuple[Row, str | None]]) -> Iterator[str]:
-        """Replicas have the same to say, so it is said once."""
-        names = defaultdict(list)
-        for row, text in findings:
-            names[text or ""].append(self._names[row.machine.key])
-        for text, machines in names.items():
-            yield from self._ink.paragraph("  ", some_of(machines, _MOST_NAMES), Style.BOLD)
-            yield from self._ink.paragraph("    ", text)
+        return self._ink.grouped((self._names[row.machine.key], text or "") for row, text in findings)
 
     def _drain(self, drain: Drain) -> list[str]:
         ink = self._ink

@@ -299,3 +299,15 @@ def test_supervisor_mode_is_left_out():
     result = plan(filled("cluster-template-supervisor"))
     assert (result.code, result.rows) == (0, {})
     assert "vmware.infrastructure.cluster.x-k8s.io" in result.warnings
+
+
+@pytest.mark.parametrize("output", ["table", "json", "yaml"])
+def test_half_a_surrogate_pair_can_be_printed(output):
+    result = plan(json.dumps(workers("a\ud800b")), output=output)
+    assert (result.code, "b-2" in result.out) == (0, True)
+
+
+def test_a_malformed_time_is_named():
+    pool = workers()
+    pool["metadata"]["creationTimestamp"] = "yesterday"
+    assert "metadata.creationTimestamp: must be a time such as" in plan([pool]).refusal

@@ -1,0 +1,56 @@
+"""`capv-affinity audit`: what one failure would take down today."""
+
+import argparse
+import time
+from typing import Any
+
+from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
+from capv_affinity.cli.options import add_management_options, add_output_option
+from capv_affinity.cli.output import ink_for_stdout, serialise, write
+
+
+def register(commands: Any) -> None:
+    summary = "show which pools share a host or a compute cluster, and which quorums one failure would take down"
+    parser = commands.add_parser("audit", help=summary, description=f"{summary}; needs nothing installed")
+    parser.set_defaults(command=audit)
+    add = parser.add_argument
+    add("-A", "--all-namespaces", action="store_true", help="in every namespace")
+    add(
+        "--fail-on",
+        choices=("host", "compute-cluster"),
+        default="host",
+        help="exit 1 if the failure of one of these would end a quorum; default: %(default)s",
+    )
+    add("--keep-going", action="store_true", help="report on the others when a vCenter cannot be read, and exit 1")
+    add_output_option(parser, "table", "json", "yaml")
+    add_management_options(parser)
+
+
+def audit(options: argparse.Namespace) -> int:
+    from capv_affinity.cli.logins import sight
+    from capv_affinity.cli.management import blind_spots, open_cluster
+    from capv_affinity.reconcile.members import access_of
+    from capv_affinity.reports.audit import Problem, by_compute_cluster, by_host, make_audit
+    from capv_affinity.reports.audit_table import render
+    from capv_affinity.reports.survey import every_machine
+    from capv_affinity.translate.obstacle import Obstacle
+
+    client, namespace, objects = open_cluster(options, everywhere=options.all_namespaces)
+    machines = every_machine(objects)
+    sightings, failures = sight(client, machines, machines, options)
+    if failures and not (options.keep_going and sightings):
+        causes = "; ".join(sorted(set(failures.values())))
+        raise UnusableError(causes + (". --keep-going reports on the other vCenters" if sightings else ""))
+    failures |= {machine: found.message for machine in machines if isinstance(found := access_of(machine), Obstacle)}
+    warnings = blind_spots(objects)
+    if not machines:
+        warnings.append(
+            "there are no vSphere Machines" + (f" in the namespace {namespace}; try -A" if namespace else "")
+        )
+
+    result = make_audit(objects, sightings, [Problem(*each) for each in failures.items()], warnings, time.time())
+    write(
+        render(result, ink_for_stdout()) if options.output == "table" else serialise(result.to_json(), options.output)
+    )
+    level = by_host if options.fail_on == "host" else by_compute_cluster
+    return TROUBLE if result.problems or any(pool.is_at_risk(level) for pool in result.pools) else FINE

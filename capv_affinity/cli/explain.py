@@ -1,0 +1,53 @@
+"""`capv-affinity explain`: each host's verdict and score for one Machine."""
+
+import argparse
+import time
+from dataclasses import replace
+from typing import Any
+
+from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
+from capv_affinity.cli.options import add_management_options, add_output_option
+from capv_affinity.cli.output import ink_for_stdout, serialise, write
+
+
+def register(commands: Any) -> None:
+    summary = "show each host's verdict and score for one Machine, waiting or running"
+    parser = commands.add_parser("explain", help=summary, description=summary)
+    parser.set_defaults(command=explain)
+    parser.add_argument("machine", metavar="MACHINE", help="its name, or namespace/name")
+    parser.add_argument("-A", "--all-namespaces", action="store_true", help="look for it in every namespace")
+    add_output_option(parser, "table", "json", "yaml")
+    add_management_options(parser)
+
+
+def explain(options: argparse.Namespace) -> int:
+    from capv_affinity.cli.logins import sight
+    from capv_affinity.cli.management import blind_spots, open_cluster
+    from capv_affinity.reconcile.members import access_of
+    from capv_affinity.reports.explanation import Explanation, explain_machine
+    from capv_affinity.reports.explanation_table import render
+    from capv_affinity.reports.survey import NoSuchMachineError, every_machine, machine_named
+    from capv_affinity.translate.obstacle import Obstacle
+
+    prefix, _, name = options.machine.rpartition("/")
+    if prefix and prefix != "machine.cluster.x-k8s.io":  # as `kubectl get -o name` prints it
+        options.namespace, options.all_namespaces = prefix, False
+    client, namespace, objects = open_cluster(options, everywhere=options.all_namespaces)
+    machines = every_machine(objects)
+    try:
+        machine = machine_named(machines, name, namespace)
+    except NoSuchMachineError as error:
+        raise UnusableError(str(error)) from None
+
+    if isinstance(access := access_of(machine), Obstacle):
+        result = Explanation(machine, reason=access.message)
+    else:
+        sightings, failures = sight(client, [each for each in machines if access_of(each) == access], machines, options)
+        if failures:
+            raise UnusableError(failures[machine])
+        result = explain_machine(objects, sightings[0], machine, time.time())
+    result = replace(result, warnings=blind_spots(objects))
+    write(
+        render(result, ink_for_stdout()) if options.output == "table" else serialise(result.to_json(), options.output)
+    )
+    return TROUBLE if result.reason else FINE

@@ -1,0 +1,88 @@
+"""Reads the vCenters of Machines: with CAPV's own credentials first, and then with the user's."""
+
+import argparse
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+
+from capv_affinity.api.objects import Unknown
+from capv_affinity.cli.exits import UnusableError
+from capv_affinity.cli.trust import shared_from
+from capv_affinity.cli.vcenter import Settings, named_servers, read_vcenter
+from capv_affinity.controller.credentials import address_of, endpoint_for
+from capv_affinity.inventory.model import Inventory
+from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.reconcile.members import access_of
+from capv_affinity.reconcile.world import Access
+from capv_affinity.reports.survey import Sighting
+from capv_affinity.translate.machines import Machine
+from capv_affinity.vsphere.connection import Endpoint
+
+_AT_ONCE = 8
+
+
+def endpoints_for(client: Client, access: Access, options: argparse.Namespace) -> list[Endpoint] | Unknown:
+    """In the order in which to try them. A Machine's author names its server, so the user's credentials go there only
+    if the user has named it too; and then what the user says of its certificate counts, and not the author's word."""
+    address = address_of(access.server)
+    named = [each for each in named_servers(options, os.environ) if address and address_of(each.server) == address]
+    everywhere = Settings(insecure=options.insecure_skip_vcenter_verification, ca_bundle=options.vcenter_ca_file or "")
+    user = named[0] if named else everywhere
+    shared = shared_from(options)
+    if named and not shared.spelling_of(access.server):
+        shared = replace(shared, servers={**shared.servers, user.server: user.thumbprint})
+    own = [Endpoint(*user)] if user.username and user.password else []
+    try:
+        capv = endpoint_for(client, access, insecure=user.insecure, ca_bundle=user.ca_bundle, shared=shared)
+    except KubeError as error:
+        capv = Unknown(str(error))
+    if isinstance(capv, Endpoint):
+        capv = replace(capv, thumbprint=capv.thumbprint or user.thumbprint)
+        # The same password is not tried twice, which would bring a lock-out nearer.
+        return [capv, *(each for each in own if replace(each, server=capv.server) != capv)]
+    advice = "or name that server and your own credentials, with flags, GOVC_* or VSPHERE_*"
+    return own or Unknown(f"no credentials for vCenter {access.server}: {capv.reason}; {advice}")
+
+
+def sight(
+    client: Client, wanted: Sequence[Machine], everyone: Sequence[Machine], options: argparse.Namespace
+) -> tuple[list[Sighting], dict[Machine, str]]:
+    """Each login's vCenter is read once. Also returns why that failed, by Machine. One that has no Cluster, or no
+    VSphereCluster, is in neither."""
+    endpoints = cache(partial(endpoints_for, client, options=options))
+    groups: dict[tuple[Endpoint, ...], list[Machine]] = defaultdict(list)
+    failures = {}
+    for machine in wanted:
+        if isinstance(access := access_of(machine), Access):
+            if isinstance(found := endpoints(access), Unknown):
+                failures[machine] = found.reason
+            else:
+                groups[tuple(found)].append(machine)
+    tags = {each: any(machine.uses_tags for machine in machines) for each, machines in groups.items()}
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        readings = list(threads.map(_read, groups, tags.values()))
+
+    sightings = []
+    for ((first, *_), machines), reading in zip(groups.items(), readings, strict=True):
+        if isinstance(reading, str):
+            failures |= dict.fromkeys(machines, reading)
+            continue
+        address, own = address_of(first.server), set(machines)
+        namespaces = {machine.identity.namespace for machine in machines}
+        near = (each for each in everyone if each.identity.namespace in namespaces and each not in own)
+        guests = [machine for machine in near if address_of(machine.location.server) == address]
+        sightings.append(Sighting((address or "").removesuffix(":443"), reading, machines, guests))
+    return sightings, failures
+
+
+def _read(endpoints: Sequence[Endpoint], tags: bool) -> Inventory | str:
+    causes = []
+    for endpoint in endpoints:
+        try:
+            return read_vcenter(endpoint, tags=tags)
+        except UnusableError as error:
+            causes.append(str(error))
+    return "; with your own credentials: ".join(dict.fromkeys(causes))

@@ -1,0 +1,209 @@
+"""Which pools share a host or a compute cluster, and which lose their quorum with one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from capv_affinity.api.objects import Json, Objects, dig
+from capv_affinity.inventory.model import HostState, Inventory
+from capv_affinity.plan.ink import natural
+from capv_affinity.reconcile.members import Member
+from capv_affinity.reconcile.view import View
+from capv_affinity.reports.survey import Sighting
+from capv_affinity.translate.machines import Machine
+
+_SERVING = (HostState.CONNECTED, HostState.ENTERING_MAINTENANCE, HostState.UNREADABLE)
+
+
+class State(StrEnum):
+    UP = "up"
+    DOWN = "down"
+    """Off, or on a host that vCenter has lost."""
+    UNKNOWN = "unknown"
+
+
+class Domain(NamedTuple):
+    """A host or a compute cluster."""
+
+    name: str
+    server: str
+    path: str
+
+
+class Seat(NamedTuple):
+    machine: Machine
+    state: State
+    host: Domain | None = None
+    compute_cluster: Domain | None = None
+
+
+Level = Callable[[Seat], Domain | None]
+
+
+def by_host(seat: Seat) -> Domain | None:
+    return seat.host
+
+
+def by_compute_cluster(seat: Seat) -> Domain | None:
+    return seat.compute_cluster
+
+
+@dataclass(frozen=True)
+class Pool:
+    namespace: str
+    cluster: str
+    role: str
+    """controlPlane, etcd or workers."""
+    seats: list[Seat]
+
+    @property
+    def name(self) -> str:
+        """Kind/name of the owner."""
+        owners = {seat.machine.identity.pool for seat in self.seats if seat.machine.declared.owners}
+        return ", ".join(sorted(owners)) or "(no owner)"
+
+    @property
+    def needed(self) -> int:
+        """For a quorum. Workers have none."""
+        return 0 if self.role == "workers" else len(self.seats) // 2 + 1
+
+    def count(self, state: State) -> int:
+        return sum(seat.state is state for seat in self.seats)
+
+    @property
+    def to_spare(self) -> int:
+        """One that could not be found is given the benefit of the doubt, so that each alarm is a true one."""
+        return len(self.seats) - self.count(State.DOWN) - self.needed
+
+    def shared(self, level: Level) -> dict[Domain, list[Seat]]:
+        return {domain: seats for domain, seats in _grouped(self.seats, level).items() if len(seats) > 1}
+
+    def fatal(self, level: Level) -> list[Domain]:
+        """The domains whose failure takes the quorum with it."""
+        up = _grouped((seat for seat in self.seats if seat.state is State.UP), level)
+        return [domain for domain, seats in up.items() if len(seats) > self.to_spare]
+
+    def is_at_risk(self, level: Level) -> bool:
+        """Fewer than three members survive no failure, wherever they run: their placement is not at fault."""
+        return self.to_spare < 0 or bool(self.fatal(level) and (len(self.seats) > 2 or self.shared(level)))
+
+
+class Problem(NamedTuple):
+    machine: Machine
+    text: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    pools: list[Pool]
+    problems: list[Problem]
+    """Machines that violate a declaration, have an invalid one, wait for a host, or could not be found."""
+    warnings: list[str]
+
+    def to_json(self) -> Json:
+        problems = [
+            {"namespace": m.identity.namespace, "clusterName": m.identity.cluster, "machine": m.name, "reason": text}
+            for m, text in self.problems
+        ]
+        return {"pools": [_pool(pool) for pool in self.pools], "problems": problems, "warnings": self.warnings}
+
+
+def make_audit(
+    objects: Objects, sightings: Sequence[Sighting], unseen: Sequence[Problem], warnings: Iterable[str], now: float
+) -> Audit:
+    """`unseen` are the Machines whose vCenter was not read. One that has never booted, or is going, is no member."""
+    seats = [Seat(machine, State.UNKNOWN) for machine, _ in unseen if _was_provisioned(machine)]
+    problems = list(unseen)
+    for sighting in sightings:
+        view = sighting.view(objects, now)
+        for member in view.members:
+            if member.has_booted or _was_provisioned(member.machine):
+                seats.append(_seat(member, sighting.server, sighting.inventory))
+            problems += [Problem(member.machine, text) for text in _problems(member, view)]
+    pools: dict[tuple[str, str, str, str], list[Seat]] = defaultdict(list)
+    for seat in sorted(seats, key=lambda seat: natural(seat.machine.name)):
+        if not seat.machine.is_deleting:
+            pools[_pool_of(seat.machine)].append(seat)
+    return Audit(
+        [Pool(*key[:3], pools[key]) for key in sorted(pools)],
+        sorted((each for each in problems if not each.machine.is_deleting), key=lambda each: each.machine.key),
+        sorted(warnings),
+    )
+
+
+def _was_provisioned(machine: Machine) -> bool:
+    return any(dig(obj, "spec", "providerID") for obj in (machine.object, machine.vsphere_machine))
+
+
+def _pool_of(machine: Machine) -> tuple[str, str, str, str]:
+    """A Cluster has one control plane and one etcd, whoever owns their Machines."""
+    namespace, cluster, pool, _ = machine.identity
+    if machine.holds_quorum:
+        return namespace, cluster, "controlPlane" if machine.is_control_plane else "etcd", ""
+    return namespace, cluster, "workers", pool if machine.declared.owners else ""
+
+
+def _seat(member: Member, server: str, inventory: Inventory) -> Seat:
+    host = inventory.hosts.get(member.vm.host or "") if member.vm else None
+    if host is None:
+        return Seat(member.machine, State.UNKNOWN)
+    is_up = member.is_running and host.state in _SERVING
+    domains = (Domain(each.name, server, each.path) for each in (host, inventory.compute_cluster_of(host.id)))
+    return Seat(member.machine, State.UP if is_up else State.DOWN, *domains)
+
+
+def _problems(member: Member, view: View) -> Iterator[str]:
+    machine, schedule = member.machine, view.schedule
+    host = view.inventory.hosts.get(member.vm.host or "") if member.vm else None
+    if host is None and (member.has_booted or _was_provisioned(machine)):
+        yield f"vCenter {view.session.server} does not show its VM, or on which host that is"
+    if machine.declared.is_invalid and machine.declared.obstacle:
+        yield machine.declared.obstacle.message
+    elif obstacle := schedule.obstacles.get(machine.key):
+        yield obstacle.message
+    elif host and (violations := schedule.violations.get(machine.key)):
+        yield f"{host.name} {' and '.join(violations)}"
+
+
+def _grouped(seats: Iterable[Seat], level: Level) -> dict[Domain, list[Seat]]:
+    groups = defaultdict(list)
+    for seat in seats:
+        if domain := level(seat):
+            groups[domain].append(seat)
+    return {domain: groups[domain] for domain in sorted(groups, key=lambda domain: (natural(domain.name), domain))}
+
+
+def _pool(pool: Pool) -> Json:
+    def shared(level: Level) -> list[Json]:
+        groups = pool.shared(level).items()
+        return [domain._asdict() | {"machines": [seat.machine.name for seat in seats]} for domain, seats in groups]
+
+    quorum = {
+        "members": len(pool.seats),
+        "up": pool.count(State.UP),
+        "unknown": pool.count(State.UNKNOWN),
+        "needed": pool.needed,
+        "lostWithHosts": [domain.name for domain in pool.fatal(by_host)],
+        "lostWithComputeClusters": [domain.name for domain in pool.fatal(by_compute_cluster)],
+    }
+    return {
+        "namespace": pool.namespace,
+        "clusterName": pool.cluster,
+        "pool": pool.name,
+        "role": pool.role,
+        "quorum": quorum if pool.needed else None,
+        "sharedHosts": shared(by_host),
+        "sharedComputeClusters": shared(by_compute_cluster),
+        "machines": [
+            {
+                "machine": machine.name,
+                "state": state.value,
+                "server": host and host.server,
+                "computeCluster": compute_cluster and compute_cluster.name,
+                "host": host and host.name,
+            }
+            for machine, state, host, compute_cluster in pool.seats
+        ],
+    }

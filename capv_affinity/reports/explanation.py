@@ -1,0 +1,117 @@
+"""Why one Machine is where it is, or waits."""
+
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from capv_affinity.api.objects import Json, Objects
+from capv_affinity.inventory.model import Host
+from capv_affinity.plan.ink import natural
+from capv_affinity.reconcile.members import Member, Stage, observe_all
+from capv_affinity.reconcile.view import View
+from capv_affinity.reconcile.world import World
+from capv_affinity.reports.survey import Sighting
+from capv_affinity.translate.entry import as_if
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.verdicts import Verdict, verdicts_for
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    ASSIGNED = "Assigned"
+    PLACED = "Placed"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    machine: Machine
+    host: Host | None = None
+    phase: Phase = Phase.PENDING
+    reason: str | None = None
+    """Why it has no host, or what is wrong with the one that it has."""
+    shares_with: str = ""
+    rules: list[str] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+    """The best first."""
+    compute_clusters: dict[str, str] = field(default_factory=dict)
+    """Their names, by id."""
+    warnings: list[str] = field(default_factory=list)
+
+    def to_json(self) -> Json:
+        machine = self.machine
+        return {
+            "namespace": machine.identity.namespace,
+            "clusterName": machine.identity.cluster,
+            "machine": machine.name,
+            "governed": machine.governed,
+            "policies": [str(policy) for policy in machine.declared.policies],
+            "phase": self.phase.value,
+            "computeCluster": self.host and self.compute_clusters[self.host.compute_cluster],
+            "host": self.host and self.host.name,
+            "compliant": self.reason is None,
+            "reason": self.reason,
+            "sharesWith": self.shares_with or None,
+            "rules": self.rules,
+            "hosts": [self._verdict(verdict) for verdict in self.verdicts],
+            "warnings": self.warnings,
+        }
+
+    def _verdict(self, verdict: Verdict) -> Json:
+        return {
+            "host": verdict.host.name,
+            "computeCluster": self.compute_clusters[verdict.host.compute_cluster],
+            "verdict": "fits" if verdict.fits else "refused" if verdict.is_candidate else "notACandidate",
+            "reasons": list(verdict.reasons),
+            "score": verdict.score,
+            "preferencesGivenUp": list(verdict.given_up),
+            "freeMemoryMiB": verdict.free_mib if verdict.is_candidate else None,
+        }
+
+
+def explain_machine(objects: Objects, sighting: Sighting, machine: Machine, now: float) -> Explanation:
+    inventory, view = sighting.inventory, sighting.view(objects, now)
+    everyone = observe_all([*sighting.machines, *sighting.guests], World(objects), {}, inventory)
+    member = next(each for each in everyone if each.machine is machine)
+    is_free = member.stage is Stage.FREE
+    host = inventory.hosts.get(
+        (member.vm and member.vm.host if is_free else view.schedule.hosts.get(machine.key)) or ""
+    )
+    verdicts = _verdicts(objects, view, everyone, member)
+    verdicts.sort(key=lambda v: (not v.fits, not v.is_candidate, -(v.score or 0) * v.fits, natural(v.host.name)))
+    rules = view.rulebook.covering.get(member.vm.id, []) if member.vm else []
+    return Explanation(
+        machine,
+        host,
+        Phase.PENDING if host is None else Phase.PLACED if is_free else Phase.ASSIGNED,
+        _reason(view, member, host),
+        view.schedule.shares.get(machine.key, "").partition("/")[2],
+        sorted(rule.name for rule in rules),
+        verdicts,
+        {id: cluster.name for id, cluster in inventory.compute_clusters.items()},
+    )
+
+
+def _verdicts(objects: Objects, view: View, everyone: list[Member], member: Member) -> list[Verdict]:
+    machine, schedule = member.machine, view.schedule
+    if machine.obstacle:  # its terms or its location are not known, so any verdict would mislead
+        return []
+    others = [other for other in everyone if other is not member and other.machine.key in schedule.hosts]
+    placed = [other.entry(schedule.hosts[other.machine.key]) for other in others if other.stage is Stage.FREE]
+    decided = [other.entry(schedule.hosts[other.machine.key]) for other in others if other.stage is not Stage.FREE]
+    partners = schedule.shares | {outgoing: incoming for incoming, outgoing in schedule.shares.items()}
+    entry = member.entry(None)._replace(shares_with=partners.get(machine.key))
+    if member.stage is Stage.FREE:  # so it is judged by what is only observed, too
+        *placed, entry = as_if([*placed, entry], lambda intent: replace(intent, constraints=intent.reported))
+    return verdicts_for(view.inventory, objects, placed, decided, entry)
+
+
+def _reason(view: View, member: Member, host: Host | None) -> str | None:
+    machine = member.machine
+    if obstacle := machine.obstacle or view.schedule.obstacles.get(machine.key):
+        return obstacle.message
+    if (care := view.cares.get(machine.key)) and care.note:
+        return care.note.message
+    if host and (violations := view.schedule.violations.get(machine.key)):
+        return f"{host.name} {' and '.join(violations)}"
+    if host is None and member.has_booted and not machine.is_deleting:
+        return f"vCenter {view.session.server} does not show its VM, or on which host that is"
+    return None

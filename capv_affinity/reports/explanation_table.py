@@ -1,0 +1,65 @@
+"""An explanation for people."""
+
+from collections.abc import Iterator
+
+from capv_affinity.plan.ink import Ink, Style, Word, counted, gibibytes, page, some_of
+from capv_affinity.reports.explanation import Explanation, Phase
+from capv_affinity.translate.verdicts import Verdict
+
+_HEADINGS = ("", "HOST", "COMPUTE CLUSTER", "SCORE", "FREE", "VERDICT")
+
+
+def render(explanation: Explanation, ink: Ink) -> str:
+    rows = [_row(explanation, verdict) for verdict in explanation.verdicts if verdict.is_candidate]
+    hosts = [*ink.columns([[(heading, Style.DIM) for heading in _HEADINGS], *rows])] if rows else []
+    if others := [verdict.host for verdict in explanation.verdicts if not verdict.is_candidate]:
+        names = [*{explanation.compute_clusters[host.compute_cluster] for host in others}]
+        text = f"Not candidates: {counted(len(others), 'host')} of {some_of(names, 8)} (see computeClusters)"
+        hosts += ink.paragraph("  ", text, Style.DIM)
+    facts = ink.columns([[(name, Style.DIM), fact] for name, fact in _facts(explanation)])
+    title = f"Machine {explanation.machine.key} {_whereabouts(explanation)}"
+    return page([ink.titled(title, Style.BOLD, facts), hosts, ink.warnings(explanation.warnings)])
+
+
+def _whereabouts(explanation: Explanation) -> str:
+    if explanation.host:
+        return f"{'is on' if explanation.phase is Phase.PLACED else 'goes to'} {explanation.host.name}"
+    if explanation.machine.is_deleting:
+        return "is being deleted"
+    return "has no host" if explanation.reason else "is left to CAPV, and has no VM yet"
+
+
+def _facts(explanation: Explanation) -> Iterator[tuple[str, Word]]:
+    machine = explanation.machine
+    if explanation.reason:
+        yield "Problem", (explanation.reason, Style.RED)
+    yield "Size", (f"{machine.hardware.cpus} vCPUs, {gibibytes(machine.hardware.memory_mib)}Gi", Style.PLAIN)
+    if not machine.steered:
+        yield (
+            "Governed",
+            ("only observed" if machine.governed else "no, so CAPV and vCenter pick its host", Style.PLAIN),
+        )
+    for name, text in (
+        ("Failure domain", machine.location.failure_domain),
+        ("Policies", ", ".join(map(str, machine.declared.policies))),
+        ("Shares with", explanation.shares_with),
+        ("Rules", ", ".join(explanation.rules)),
+    ):
+        if text:
+            yield name, (text, Style.PLAIN)
+
+
+def _row(explanation: Explanation, verdict: Verdict) -> list[Word]:
+    host = verdict.host
+    if verdict.fits:
+        said = "fits" + (f", giving up {', '.join(verdict.given_up)}" if verdict.given_up else ""), Style.GREEN
+    else:
+        said = "; ".join(verdict.reasons), Style.RED
+    return [
+        ("*" if host is explanation.host else "", Style.BOLD),
+        (host.name, Style.BOLD if host is explanation.host else Style.PLAIN),
+        (explanation.compute_clusters[host.compute_cluster], Style.PLAIN),
+        (str(verdict.score), Style.PLAIN if verdict.fits else Style.DIM),
+        (f"{gibibytes(verdict.free_mib)}Gi", Style.PLAIN),
+        said,
+    ]

@@ -1,0 +1,54 @@
+"""The Machines of a management cluster, and the vCenters that they are on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from capv_affinity.api.model import nearest
+from capv_affinity.api.objects import Objects, Ref
+from capv_affinity.inventory.model import Inventory
+from capv_affinity.plan.clusters import take_off_opt_outs
+from capv_affinity.plan.fleet import left_to_capv
+from capv_affinity.plan.workspace import Workspace
+from capv_affinity.reconcile.view import View
+from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.translate.machines import Machine, read_machines
+
+
+class NoSuchMachineError(Exception):
+    pass
+
+
+class Sighting(NamedTuple):
+    """One vCenter, as one login sees it."""
+
+    server: str
+    """The same for every way of writing one server."""
+    inventory: Inventory
+    machines: Sequence[Machine]
+    guests: Sequence[Machine] = ()
+    """Possible peers on the same vCenter."""
+
+    def view(self, objects: Objects, now: float) -> View:
+        reading = Reading(self.inventory, now, now)
+        return View(World(objects), {}, Session(self.server, 0), reading, self.machines, self.guests, {}, now)
+
+
+def every_machine(objects: Objects) -> list[Machine]:
+    """Including those of namespaces that have opted out, which a host's failure does not spare."""
+    space = Workspace({Ref(kind, *key): obj for kind, known in objects.known.items() for key, obj in known.items()})
+    opted_out = take_off_opt_outs(space)
+    machines = read_machines(Objects(space.objects.known, objects.unknown))
+    return [left_to_capv(machine) if machine.identity.namespace in opted_out else machine for machine in machines]
+
+
+def machine_named(machines: Sequence[Machine], name: str, namespace: str) -> Machine:
+    match [machine for machine in machines if machine.name == name]:
+        case [machine]:
+            return machine
+        case []:
+            meant = nearest(name, (machine.name for machine in machines))
+            where = f" in the namespace {namespace}" if namespace else ""
+            advice = f"; did you mean {meant}?" if meant else ""
+            raise NoSuchMachineError(f"there is no vSphere Machine {name}{where}{advice}")
+        case several:
+            raise NoSuchMachineError(f"name one of {', '.join(machine.key for machine in several)}")

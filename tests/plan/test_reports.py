@@ -1,0 +1,246 @@
+"""What `audit` and `explain` make of a fleet. tests/reports has the commands, against real servers."""
+
+import pytest
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Objects
+from capv_affinity.inventory.model import HostState
+from capv_affinity.plan.ink import Ink
+from capv_affinity.reports import audit_table, explanation_table
+from capv_affinity.reports.audit import by_compute_cluster, by_host, make_audit
+from capv_affinity.reports.explanation import explain_machine
+from capv_affinity.reports.survey import Sighting, every_machine, machine_named
+from tests.builders import CAPI, SERVER, apart, cluster, host, hosts, inventory, machine, obj, policy, vm
+from tests.plan.support import only_on
+
+CONTROL_PLANE, ETCD = {names.CONTROL_PLANE: ""}, {names.ETCD_CLUSTER: "etcd"}
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class Fleet:
+    """By default c1 has h1 to h3, and c2 has x1."""
+
+    def __init__(self, *objects, on=None):
+        self.objects, self.vms = [*cluster(), *objects], []
+        self.hosts = on or [*hosts(3), host("x1", "c2")]
+
+    def add(self, name, at=None, declares=None, *, labels=None, owner=None, **vm_fields):
+        """A Machine that runs `at` a host, or has no VM yet. Returns its object."""
+        provisioned = {"providerID": f"vsphere://{name}"} if at else {}
+        made = machine(name, declares, labels=labels, owner=owner, **provisioned)
+        self.objects += made
+        if at:
+            self.vms.append(vm(name, at, bios_uuid=name, **vm_fields))
+        return made[0]
+
+    def pool(self, *at, labels=CONTROL_PLANE, declares=None):
+        for number, each in enumerate(at):
+            self.add(f"m{len(self.vms)}-{number}", each, declares, labels=labels)
+        return self
+
+    def sighting(self):
+        objects = Objects.of(self.objects)
+        return objects, Sighting(SERVER, inventory(self.hosts, vms=self.vms), every_machine(objects))
+
+    def audit(self):
+        objects, sighting = self.sighting()
+        return make_audit(objects, [sighting], [], [], 0)
+
+    def explain(self, name):
+        objects, sighting = self.sighting()
+        return explain_machine(objects, sighting, machine_named(sighting.machines, name, "default"), 0)
+
+
+def verdicts(explanation, *fields):
+    return {each["host"]: tuple(each[field] for field in fields) for each in explanation.to_json()["hosts"]}
+
+
+@pytest.mark.parametrize("labels", [CONTROL_PLANE, ETCD], ids=["control plane", "etcd"])
+@pytest.mark.parametrize(
+    ("at", "fatal_hosts", "fatal_clusters", "at_risk"),
+    [
+        ("h1 h2 h3", [], ["c1"], False),
+        ("h1 h1 x1", ["h1"], ["c1"], True),
+        ("h1 h1 h2 h2 x1", [], ["c1"], False),
+        ("h1 h1 x1 x1", ["h1", "x1"], ["c1", "c2"], True),
+        ("h1", ["h1"], ["c1"], False),
+        ("h1 x1", ["h1", "x1"], ["c1", "c2"], False),
+    ],
+)
+def test_a_quorum_needs_more_than_half(labels, at, fatal_hosts, fatal_clusters, at_risk):
+    audit = Fleet().pool(*at.split(), labels=labels).audit()
+    (quorum,) = (pool["quorum"] for pool in audit.to_json()["pools"])
+    assert (quorum["lostWithHosts"], quorum["lostWithComputeClusters"]) == (fatal_hosts, fatal_clusters)
+    assert audit.pools[0].is_at_risk(by_host) == at_risk
+
+
+def test_workers_share_but_have_no_quorum():
+    fleet = Fleet(*(owners := [obj(CAPI, "MachineSet", name) for name in "ab"]))
+    for name, at, owner in (("a1", "h1", 0), ("a2", "h1", 0), ("a3", "h2", 0), ("b1", "h1", 1)):
+        fleet.add(name, at, owner=owners[owner])
+    audit = fleet.audit()
+    a, b = audit.to_json()["pools"]
+    assert (a["pool"], a["quorum"], b["sharedHosts"]) == ("MachineSet/a", None, [])
+    assert [(each["name"], each["machines"]) for each in a["sharedHosts"]] == [("h1", ["a1", "a2"])]
+    assert [(each["name"], len(each["machines"])) for each in a["sharedComputeClusters"]] == [("c1", 3)]
+    assert not any(pool.is_at_risk(level) for pool in audit.pools for level in (by_host, by_compute_cluster))
+
+
+def test_a_member_that_is_down_leaves_none_to_spare():
+    off = Fleet().pool("h1", "h2")
+    off.add("off", "h3", labels=CONTROL_PLANE, powered_on=False)
+    lost = Fleet(on=[*hosts(2), host("h3", state=HostState.DISCONNECTED)]).pool("h1", "h2", "h3")
+    for fleet in (off, lost):
+        assert "2/3  lost with h1 or h2" in audit_table.render(fleet.audit(), Ink())
+    off.add("off-too", "h3", labels=CONTROL_PLANE, powered_on=False)
+    assert "2/4  lost already" in audit_table.render(off.audit(), Ink())
+
+
+def test_machines_that_come_or_go_are_no_members():
+    fleet = Fleet().pool("h1", "h2", "h3")
+    fleet.add("new", labels=CONTROL_PLANE)
+    fleet.add("old", "h1", labels=CONTROL_PLANE)["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    (pool,) = fleet.audit().pools
+    assert (len(pool.seats), pool.shared(by_host)) == (3, {})
+
+
+def test_a_vm_that_is_not_found_is_never_called_safe():
+    fleet = Fleet().pool("h1", "h2", "x1")
+    fleet.vms.pop()
+    audit = fleet.audit()
+    assert "2/3  unknown" in audit_table.render(audit, Ink())
+    assert "does not show its VM" in audit.to_json()["problems"][0]["reason"]
+
+
+def test_hosts_of_one_name_in_two_vcenters_are_two_hosts():
+    fleet = Fleet().pool("h1", "h1", "h2")
+    objects, (_, seen, machines, _) = fleet.sighting()
+    sightings = [Sighting("a", seen, machines[:1]), Sighting("b", seen, machines[1:])]
+    audit = make_audit(objects, sightings, [], [], 0)
+    assert audit.pools[0].fatal(by_host) == []
+    assert "lost with b/dc/host/c1" in audit_table.render(audit, Ink())
+
+
+def test_declarations_are_judged_where_there_are_any():
+    fleet = Fleet(policy("p", apart() | {"mode": "Observe"})).pool("h1", "h1", "h2", labels={})
+    fleet.add("typo", "h3", apart("rack"))
+    problems = {each["machine"]: each["reason"] for each in fleet.audit().to_json()["problems"]}
+    assert "did you mean tag.vmware.io/rack?" in problems.pop("typo")
+    assert problems == dict.fromkeys(("m0-0", "m1-1"), "h1 runs a peer (vmAntiAffinity on vmware.io/hostname)")
+
+
+def test_a_namespace_that_has_opted_out_is_audited_all_the_same():
+    namespace = obj("v1", "Namespace", "default", namespace="", labels={names.IGNORE: ""})
+    audit = Fleet(namespace).pool("h1", "h1", "h2", declares=apart()).audit()
+    assert (audit.pools[0].is_at_risk(by_host), audit.problems) == (True, [])
+
+
+def test_the_audits_table():
+    assert (
+        audit_table.render(Fleet().pool("h1", "h1", "x1").audit(), Ink())
+        == """\
+Quorum
+  CLUSTER       POOL        UP   IF ONE HOST FAILS  IF ONE COMPUTE CLUSTER FAILS
+  default/prod  (no owner)  3/3  lost with h1       lost with c1
+
+Sharing a host
+  CLUSTER       POOL        HOST  MACHINES
+  default/prod  (no owner)  h1    2 of 3: m0-0, m1-1
+
+Sharing a compute cluster
+  CLUSTER       POOL        COMPUTE CLUSTER  MACHINES
+  default/prod  (no owner)  c1               2 of 3
+
+3 Machines in 1 pool. One host can take down 1 of 1 quorum, one compute cluster 1
+"""
+    )
+
+
+def test_a_waiting_machine_gets_each_hosts_reason():
+    fleet = Fleet(policy("p", apart()), on=[*hosts(2), host("h3", state=HostState.MAINTENANCE), host("x1", "c2")])
+    fleet.pool("h1", "h2", labels={}, declares=only_on("h1", "h2", "h3")).add("new", None, only_on("h1", "h2", "h3"))
+    fleet.add("picky", None, only_on("h1"))
+    assert fleet.explain("picky").host.name == "h1"  # its pool is another
+    explanation = fleet.explain("new")
+    assert explanation.reason.startswith("0/3 hosts available")
+    peer = "runs a peer (vmAntiAffinity on vmware.io/hostname)"
+    assert verdicts(explanation, "verdict", "reasons") == {
+        "h1": ("refused", [peer]),
+        "h2": ("refused", [peer]),
+        "h3": ("refused", ["in maintenance"]),
+        "x1": ("notACandidate", []),
+    }
+
+
+def test_scores_add_up_and_the_best_host_is_the_one_chosen():
+    term = {"weight": 10, "vmAffinityTerm": {"topologyKey": "host"}}
+    fleet = Fleet(policy("p", {"vmAntiAffinity": {PREFERRED: [term]}})).pool("h1", "h1", "h3", labels={})
+    fleet.add("new")
+    assert (
+        explanation_table.render(fleet.explain("new"), Ink())
+        == """\
+Machine default/new goes to h2
+  Size      2 vCPUs, 2Gi
+  Policies  PlacementPolicy default/p
+
+     HOST  COMPUTE CLUSTER  SCORE  FREE  VERDICT
+  *  h2    c1               0      64Gi  fits
+     h3    c1               -20    62Gi  fits, giving up vmAntiAffinity on vmware.io/hostname (weight 10)
+     h1    c1               -40    60Gi  fits, giving up vmAntiAffinity on vmware.io/hostname (weight 10)
+  Not candidates: 1 host of c2 (see computeClusters)
+"""
+    )
+
+
+@pytest.mark.parametrize("mode", ["Enforce", "Observe"])
+def test_a_running_machine_is_not_in_its_own_way(mode):
+    fleet = Fleet(policy("p", apart() | {"mode": mode})).pool("h1", "h2", "h2", labels={})
+    alone, crowded = fleet.explain("m0-0"), fleet.explain("m1-1")
+    assert (alone.phase, alone.reason) == ("Placed", None)
+    assert [name for name, (verdict,) in verdicts(alone, "verdict").items() if verdict == "fits"] == ["h1", "h3"]
+    assert "h2 runs a peer" in crowded.reason
+    assert [name for name, (verdict,) in verdicts(crowded, "verdict").items() if verdict == "fits"] == ["h3"]
+
+
+def test_machines_that_are_decided_together_see_each_other():
+    fleet = Fleet(policy("p", apart()))
+    for name in "abc":
+        fleet.add(name)
+    for name in "abc":
+        explanation = fleet.explain(name)
+        assert [verdict.host for verdict in explanation.verdicts if verdict.fits] == [explanation.host]
+
+
+def test_a_surge_fits_beside_its_partner_only():
+    fleet = Fleet(policy("p", apart() | {"surge": "ShareWithOutgoing"}))
+    outdated = {"conditions": [{"type": "UpToDate", "status": "False", "reason": "NotUpToDate"}]}
+    for n in (1, 2, 3):
+        fleet.add(f"old-{n}", f"h{n}")["status"] = outdated
+    fleet.add("new")
+    explanation = fleet.explain("new")
+    assert (explanation.shares_with, [v.host.name for v in explanation.verdicts if v.fits]) == ("old-1", ["h1"])
+
+
+def test_an_invalid_declaration_gets_its_error_and_no_verdicts():
+    fleet = Fleet()
+    fleet.add("typo", None, apart("rack"))
+    explanation = fleet.explain("typo")
+    assert ("did you mean tag.vmware.io/rack?" in explanation.reason, explanation.verdicts) == (True, [])
+
+
+def test_an_ungoverned_machine_is_explained_too():
+    fleet = Fleet()
+    fleet.add("free")
+    explanation = fleet.explain("free")
+    assert (explanation.reason, sum(verdict.fits for verdict in explanation.verdicts)) == (None, 3)
+    assert "is left to CAPV" in explanation_table.render(explanation, Ink())
+
+
+def test_names_stay_text():
+    evil = "x\x1b[2J\x9b\r\u202e"
+    fleet = Fleet(policy(evil, apart()), on=[host(evil), host("x1", evil)]).pool(evil, evil)
+    fleet.add(evil, evil, {evil: 1}, labels=CONTROL_PLANE)
+    pages = [explanation_table.render(fleet.explain(name), Ink()) for name in ("m0-0", evil)]
+    for page in (*pages, audit_table.render(fleet.audit(), Ink())):
+        assert "x\\x1b[2J" in page
+        assert page.replace("\n", "").isprintable()
