@@ -1,0 +1,31 @@
+"""What a benchmark reports: a ratio of two things that were measured side by side, and its goal."""
+
+from dataclasses import dataclass
+from math import inf
+
+
+class BenchmarkError(Exception):
+    """What was measured did not do its work, so the measurement means nothing."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    value: float
+    beside: float
+    unit: str
+    at_least: float = 0
+    at_most: float = inf
+
+    @property
+    def ratio(self) -> float:
+        return self.value / self.beside
+
+    @property
+    def is_met(self) -> bool:
+        return self.at_least <= self.ratio <= self.at_most
+
+    def __str__(self) -> str:
+        goal = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
+        measured = f"{self.value:.2f} {self.unit} / {self.beside:.2f} {self.unit} = {self.ratio:.1f}"
+        return f"{self.what}: {measured} (goal: {goal}, {'met' if self.is_met else 'MISSED'})"
