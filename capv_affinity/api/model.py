@@ -1,11 +1,15 @@
 """The base of every model, and the wording of its errors: name the field, then suggest the nearest valid one."""
 
+import ast
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
+from itertools import pairwise
+from textwrap import dedent
 from typing import Any, ClassVar, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
 from pydantic_core.core_schema import no_info_before_validator_function
@@ -31,9 +35,7 @@ class InvalidError(ValueError):
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
 
     mistaken_for: ClassVar[Mapping[str, str]] = {}
     """Names that people bring from elsewhere, and what the field is called here."""
@@ -46,6 +48,16 @@ class Model(BaseModel):
             problems = [_describe(details, prefix) for details in error.errors()[:_SHOWN_ERRORS]]
             raise InvalidError("; ".join(text for _, text in problems), problems[0][0]) from None
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """Describe each field by its docstring. `use_attribute_docstrings` would parse the source at every start."""
+        found = handler(schema)
+        properties = handler.resolve_ref_schema(found).get("properties", {})
+        for name, text in _docstrings(cls).items():
+            if field := cls.model_fields.get(name):
+                properties[field.alias or name].setdefault("description", text)
+        return found
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_fields(cls, data: Any) -> Any:
@@ -56,6 +68,17 @@ class Model(BaseModel):
                     hint = suggest(key, valid, cls.mistaken_for.get(key))
                     raise PydanticCustomError("unknown_field", "unknown field; {hint}", {"hint": hint, "field": key})
         return data
+
+
+def _docstrings(model: type[Model]) -> dict[str, str]:
+    found = {}
+    for base in (base for base in reversed(model.__mro__) if issubclass(base, Model)):
+        (definition,) = ast.parse(dedent(inspect.getsource(base))).body
+        for pair in pairwise(ast.iter_child_nodes(definition)):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found[name] = inspect.cleandoc(text)
+    return found
 
 
 def nearest(wrong: str, valid: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -62,7 +62,7 @@ class Entity:
     """The inventory path. As in vCenter, a slash within a name is written %2f."""
     datacenter: str = ""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.path.rpartition("/")[2].replace("%2f", "/").replace("%5c", "\\").replace("%25", "%")
 

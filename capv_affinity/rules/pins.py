@@ -5,12 +5,15 @@ A VM is only ever pinned to hosts that include its own. After a retag, both grou
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from capv_affinity.inventory.model import Rule, RuleType
 from capv_affinity.rules import naming
 from capv_affinity.rules.model import Resident, Wanted
-from capv_affinity.scheduler.constraints import HostTerms, Peers, TermIndex
+from capv_affinity.scheduler.constraints import Constraints, HostTerms, Peers, TermIndex
 from capv_affinity.scheduler.selectors import Labels, Requirement
 from capv_affinity.scheduler.topology import CLUSTERNAME, DATACENTER, TAG_PREFIX, ZONE
 
@@ -32,7 +35,7 @@ class Required(NamedTuple):
 
     @classmethod
     def of(cls, residents: Iterable[Resident]) -> "Required":
-        declared = {resident.constraints for resident in residents}
+        declared = [constraints for constraints, _ in groupby(resident.constraints for resident in residents)]
         return cls(
             TermIndex(term for constraints in declared for term in constraints.apart),
             TermIndex(term for constraints in declared for term in constraints.together),
@@ -41,20 +44,35 @@ class Required(NamedTuple):
 
 def pin(residents: Sequence[Resident], hosts: Mapping[str, Labels], required: Required) -> Iterator[Wanted]:
     groups: dict[tuple[Peers, _Pin], list[Resident]] = defaultdict(list)
-    for resident in residents:
-        labels = hosts[resident.host]
-        for found in (*_by_host_affinity(resident, labels), *_by_domain(resident, labels, required)):
-            groups[Peers(*resident.identity[:3]), found].append(resident)
+    for replicas in _replicas(residents):
+        constraints = replicas[0].constraints
+        pool, keys = Peers(*replicas[0].identity[:3]), list(_keys(replicas[0], required))
+        if constraints.host_terms or constraints.host_preferences:
+            for resident in replicas:
+                for found in _by_host_affinity(constraints, hosts[resident.host]):
+                    groups[pool, found].append(resident)
+        for key, mandatory, may_lack in keys:
+            for resident in replicas:
+                if (value := hosts[resident.host].get(key)) is not None or may_lack:
+                    groups[pool, _to_domain(key, value, mandatory)].append(resident)
 
+    admitted = {
+        found: frozenset(host for host, labels in hosts.items() if found.admits(labels))
+        for found in {found for _, found in groups}
+    }
     for (pool, found), members in sorted(groups.items()):
-        allowed = frozenset(host for host, labels in hosts.items() if found.admits(labels))
+        allowed = admitted[found]
         if not (found.is_domain and len(allowed) == len(hosts)):  # DRS does not leave its compute cluster anyway
             rule = Rule("", RuleType.VM_HOST, frozenset(member.vm for member in members), allowed, found.mandatory)
             yield Wanted(naming.stem(pool, members[0].endpoint, "pin", found), rule)
 
 
-def _by_host_affinity(resident: Resident, labels: Labels) -> Iterator[_Pin]:
-    constraints = resident.constraints
+def _replicas(residents: Sequence[Resident]) -> Iterator[list[Resident]]:
+    """Runs of residents that the same terms apply to."""
+    return (list(run) for _, run in groupby(residents, attrgetter("identity", "constraints", "has_failure_domain")))
+
+
+def _by_host_affinity(constraints: Constraints, labels: Labels) -> Iterator[_Pin]:
     pins = [_Pin(constraints.host_terms, mandatory=True)]
     if granted := [preference for preference in constraints.host_preferences if preference.terms.admit(labels)]:
         pins.append(_Pin((*constraints.host_terms, max(granted).terms), mandatory=False))
@@ -63,7 +81,11 @@ def _by_host_affinity(resident: Resident, labels: Labels) -> Iterator[_Pin]:
             yield found
 
 
-def _by_domain(resident: Resident, labels: Labels, required: Required) -> Iterator[_Pin]:
+def _keys(resident: Resident, required: Required) -> Iterator[tuple[str, bool, bool]]:
+    """Each key whose domain it is tied to; whether that is mandatory; and whether it may rightly be in no domain.
+
+    The last is true of a VM that is only avoided. DRS must then not bring it into the rack of one that avoids it.
+    """
     constraints = resident.constraints
     keys = {term.key: False for weight, term in constraints.preferences if weight < 0}
     keys |= {spread.term.key: False for spread in constraints.spreads}
@@ -73,9 +95,11 @@ def _by_domain(resident: Resident, labels: Labels, required: Required) -> Iterat
     keys |= dict.fromkeys((*needed, *avoided, *(term.key for term in required.together.about(resident.identity))), True)
     for key, mandatory in keys.items():
         # CAPV keeps a VM in its failure domain itself.
-        if not key.startswith(TAG_PREFIX) and (key != ZONE or resident.has_failure_domain):
-            continue
-        if key in labels:
-            yield _Pin((HostTerms(((Requirement(key, "In", (labels[key],)),),)),), mandatory, is_domain=True)
-        elif key in avoided - needed:  # it is rightly in no rack, and DRS must not bring it into one that avoids it
-            yield _Pin((HostTerms(((Requirement(key, "DoesNotExist"),),)),), mandatory, is_domain=True)
+        if key.startswith(TAG_PREFIX) or (key == ZONE and not resident.has_failure_domain):
+            yield key, mandatory, key in avoided - needed
+
+
+@lru_cache(maxsize=1024)
+def _to_domain(key: str, value: str | None, mandatory: bool) -> _Pin:
+    requirement = Requirement(key, "DoesNotExist") if value is None else Requirement(key, "In", (value,))
+    return _Pin((HostTerms(((requirement,),)),), mandatory, is_domain=True)

@@ -67,7 +67,7 @@ def _open_the_way(wanted: Iterable[Wanted], residents: Sequence[Resident]) -> It
     """vCenter refuses a migration against a mandatory VM-host rule, even one that mends a violation."""
     travellers = [resident for resident in residents if resident.bound_for]
     for stem, rule in wanted:
-        if rule.type is RuleType.VM_HOST and rule.mandatory:
+        if travellers and rule.type is RuleType.VM_HOST and rule.mandatory:
             rule = replace(rule, vms=rule.vms - {r.vm for r in travellers if r.bound_for not in rule.hosts})
         if not rule.is_void:
             yield Wanted(stem, rule)

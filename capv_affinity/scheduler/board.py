@@ -54,7 +54,7 @@ class Board(Ledger):
         for score in self.tie_breaks.get(shape, ()):
             by_total = tiers([score], hosts)
             hosts = by_total[max(by_total)]
-        return self.roomiest(hosts & shape.eligibility.home or hosts)
+        return self.by_free_memory.first(hosts & shape.eligibility.home or hosts)
 
     def rejections(self, shape: Shape) -> list[Rejection]:
         """Each candidate that will not do, under its first reason."""
@@ -74,14 +74,20 @@ class Board(Ledger):
         reasons = ", ".join(f"{count} {inflect(reason, count)}" for reason, count in counts.most_common())
         return f"{total - counts.total()}/{total} hosts available" + (f": {reasons}" if reasons else "")
 
-    def standing(self, shape: Shape, host: int, partners: Sequence[Seat] = ()) -> Standing:
+    def violations(self, shape: Shape, host: int, partners: Sequence[Seat] = ()) -> list[str]:
         with self._without([(shape, host)]):
             broken = [check for check in self.checks[shape] if check.kept and not check.kept() >> host & 1]
-            given_up = [score.wish for score in self.scores[shape] if score.wish and not score.granted() >> host & 1]
             if broken and partners:
                 with self._without(partners):
                     broken = [check for check in broken if not (check.waivable and check.allowed() >> host & 1)]
-        return Standing(list(dict.fromkeys(inflect(check.reason, 1) for check in broken)), given_up)
+        return list(dict.fromkeys(inflect(check.reason, 1) for check in broken))
+
+    def given_up(self, shape: Shape, host: int) -> list[str]:
+        """The wishes of a VM on the board that do not come true."""
+        if not (wishes := [score for score in self.scores[shape] if score.wish]):
+            return []
+        with self._without([(shape, host)]):
+            return [score.wish for score in wishes if not score.granted() >> host & 1]
 
     @contextmanager
     def _without(self, seats: Sequence[Seat]) -> Iterator[None]:

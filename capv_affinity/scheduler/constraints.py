@@ -30,7 +30,7 @@ class Peers(NamedTuple):
             self.namespace == vm.namespace
             and self.cluster in ("", vm.cluster)
             and self.pool in ("", vm.pool)
-            and selects(self.selector, vm.labels)
+            and (not self.selector or selects(self.selector, vm.labels))
         )
 
 
@@ -124,18 +124,21 @@ class TermIndex:
     """Finds the terms that are about a VM without trying them all."""
 
     def __init__(self, terms: Iterable[Term]) -> None:
-        self._terms: dict[tuple[str, ...], list[Term]] = defaultdict(list)
+        self._terms: dict[tuple[str, str], dict[tuple[str, ...], list[Term]]] = defaultdict(dict)
         for term in dict.fromkeys(terms):
             namespace, cluster, pool, selector = term.peers
             label = next(((r.key, *r.values) for r in selector if r.operator == "In" and len(r.values) == 1), ())
-            self._terms[(namespace, cluster, pool) if pool else (namespace, cluster, *label)].append(term)
+            self._terms[namespace, cluster].setdefault((pool,) if pool else label, []).append(term)
 
     def about(self, vm: Identity) -> list[Term]:
+        if not self._terms:
+            return []
         hints = ((), (vm.pool,), *vm.labels.items())
         return [
             term
             for cluster in dict.fromkeys((vm.cluster, ""))
+            if (by_hint := self._terms.get((vm.namespace, cluster)))
             for hint in hints
-            for term in self._terms.get((vm.namespace, cluster, *hint), ())
+            for term in by_hint.get(hint, ())
             if term.peers.include(vm)
         ]

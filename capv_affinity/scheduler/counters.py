@@ -1,6 +1,6 @@
 """The running counts that filters and scores read."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate
@@ -49,16 +49,20 @@ class Load:
 
     def __init__(self, sizes: Sequence[int], used: list[int]) -> None:
         self.sizes, self.used = sizes, used
-        self.ceilings: dict[int, list[Fraction]] = {}
-        """By host, the ceilings of the VMs that are being placed on it. They bind the rest of the batch too, so
-        that each holds at its VM's first boot in whatever order the VMs come up."""
+        self.caps: list[list[int]] = [[] for _ in sizes]
+        """By host and lowest first, what the ceilings of the VMs that are being placed on it come to. They bind the
+        rest of the batch too, so that each holds at its VM's first boot in whatever order the VMs come up."""
         self.supplies: dict[Fraction | None, Supply] = {}
 
-    def change(self, host: int, amount: int, ceiling: Fraction | None) -> None:
+    def under(self, ceiling: Fraction | None) -> "Supply":
+        if ceiling not in self.supplies:
+            self.supplies[ceiling] = Supply(self, ceiling)
+        return self.supplies[ceiling]
+
+    def change(self, host: int, amount: int, ceiling: "Supply | None") -> None:
         self.used[host] += amount
-        if ceiling is not None:
-            ceilings = self.ceilings.setdefault(host, [])
-            ceilings.append(ceiling) if amount > 0 else ceilings.remove(ceiling)
+        if ceiling:
+            (insort if amount > 0 else list.remove)(self.caps[host], ceiling.caps[host])
         for supply in self.supplies.values():
             supply.refresh(host)
 
@@ -67,8 +71,11 @@ class Supply:
     """What is left of a resource under one ceiling, and which hosts have room for each amount that is asked for."""
 
     def __init__(self, load: Load, ceiling: Fraction | None) -> None:
-        self._load, self._ceiling = load, ceiling
-        self.free = [self._free(host) for host in range(len(load.sizes))]
+        self._load = load
+        self.caps = [
+            UNLIMITED if ceiling is None else size * ceiling.numerator // ceiling.denominator for size in load.sizes
+        ]
+        self.free = [max(0, cap - used) for cap, used in zip(self.caps, load.used, strict=True)]
         self.room_for: dict[int, Mask] = {}
 
     def watch(self, amount: int) -> None:
@@ -76,10 +83,12 @@ class Supply:
             self.room_for[amount] = mask_of(host for host, free in enumerate(self.free) if free >= amount)
 
     def refresh(self, host: int) -> None:
-        self.free[host] = free = self._free(host)
-        for amount, hosts in self.room_for.items():
-            if (free >= amount) != hosts >> host & 1:
-                self.room_for[amount] = hosts ^ 1 << host
+        cap, others, before = self.caps[host], self._load.caps[host], self.free[host]
+        free = (others[0] if others and others[0] < cap else cap) - self._load.used[host]
+        self.free[host] = free if free > 0 else 0
+        for amount in self.room_for:
+            if (free >= amount) != (before >= amount):
+                self.room_for[amount] ^= 1 << host
 
     def at_most(self, hosts: Mask, amounts: Sequence[int]) -> int:
         """As a `Limit`: no host takes more than its smallest fit, and all together no more than their sum."""
@@ -87,10 +96,32 @@ class Supply:
         free = [self.free[host] for host in hosts_in(hosts)]
         return min(sum(bisect_right(sums, each) for each in free), bisect_right(sums, sum(free)))
 
-    def _free(self, host: int) -> int:
-        ceiling = self._ceiling
-        if others := self._load.ceilings.get(host):
-            ceiling = min(others) if ceiling is None else min(ceiling, *others)
-        if ceiling is None:
-            return UNLIMITED
-        return max(0, self._load.sizes[host] * ceiling.numerator // ceiling.denominator - self._load.used[host])
+
+class Ranking:
+    """The hosts by a number that changes, lowest first."""
+
+    def __init__(self, values: list[int]) -> None:
+        self._values = values
+        self._hosts: dict[int, Mask] = {}
+        for host, value in enumerate(values):
+            self._hosts[value] = self._hosts.get(value, 0) | 1 << host
+        self._order = sorted(self._hosts)
+
+    def change(self, host: int, by: int) -> None:
+        before = self._values[host]
+        self._values[host] = after = before + by
+        if others := self._hosts.pop(before) ^ 1 << host:
+            self._hosts[before] = others
+        else:
+            del self._order[bisect_left(self._order, before)]
+        if after not in self._hosts:
+            insort(self._order, after)
+        self._hosts[after] = self._hosts.get(after, 0) | 1 << host
+
+    def first(self, mask: Mask) -> int:
+        """Of equals, the first in the topology."""
+        for value in self._order if mask & (mask - 1) else ():
+            if found := mask & self._hosts[value]:
+                mask = found
+                break
+        return (mask & -mask).bit_length() - 1

@@ -1,12 +1,11 @@
 """Who is where: counts per term and domain, and the load on each host. Every `add` can be undone by `remove`."""
 
-from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from fractions import Fraction
 
 from capv_affinity.scheduler.constraints import Peers, Term, TermIndex
-from capv_affinity.scheduler.counters import Load, Supply, Tally
+from capv_affinity.scheduler.counters import Load, Ranking, Supply, Tally
 from capv_affinity.scheduler.disks import Disk, Disks
 from capv_affinity.scheduler.model import Shape
 from capv_affinity.scheduler.topology import HOSTNAME, MEMORY, Mask, Topology
@@ -41,9 +40,10 @@ class Ledger:
         self._tallies: dict[Hashable, Tally] = {}
         self._loads = {
             name: Load([h.size.get(name, 0) for h in topology.hosts], [h.load.get(name, 0) for h in topology.hosts])
-            for name in {MEMORY}.union(*(shape.uses for shape in self.tallies_of))
+            for name in set[str]().union(*(shape.uses for shape in self.tallies_of))
         }
-        self._roomiest = sorted(self._rank(host) for host in range(len(topology.hosts)))
+        self._charges = {shape: self._charges_of(shape) for shape in self.tallies_of}
+        self.by_free_memory = Ranking([host.load.get(MEMORY, 0) - host.size.get(MEMORY, 0) for host in topology.hosts])
 
     def tally(self, name: Hashable, key: str, counted: Callable[[], Iterable[Shape]], extent: Mask = -1) -> Tally:
         """The tally called `name`, which counts the VMs of the `counted` shapes in each domain of `key`."""
@@ -69,20 +69,9 @@ class Ledger:
         return self.tally(("current", term), term.key, lambda: current)
 
     def supply(self, resource: str, ceiling: Fraction | None, amount: int) -> Supply:
-        load = self._loads[resource]
-        if ceiling not in load.supplies:
-            load.supplies[ceiling] = Supply(load, ceiling)
-        load.supplies[ceiling].watch(amount)
-        return load.supplies[ceiling]
-
-    def roomiest(self, mask: Mask) -> int:
-        """The host of `mask` with the most free memory, and of those the first by name."""
-        if not mask & (mask - 1):
-            return mask.bit_length() - 1
-        for _, _, host in self._roomiest:
-            if mask >> host & 1:
-                return host
-        raise ValueError("the mask names no host")
+        supply = self._loads[resource].under(ceiling)
+        supply.watch(amount)
+        return supply
 
     def add(self, shape: Shape, host: int, *, settled: bool = False) -> None:
         """A `settled` VM is already there, disks and all, and its ceilings have had their say."""
@@ -98,12 +87,13 @@ class Ledger:
     def _change(self, shape: Shape, host: int, by: int, settled: bool) -> None:
         for tally in self.tallies_of[shape]:
             tally.change(host, by)
-        ceilings = {} if settled else dict(shape.constraints.ceilings)
-        del self._roomiest[bisect_left(self._roomiest, self._rank(host))]
-        for resource, amount in shape.uses.items():
-            self._loads[resource].change(host, by * amount, ceilings.get(resource))
-        insort(self._roomiest, self._rank(host))
+        for load, amount, ceiling in self._charges[shape]:
+            load.change(host, by * amount, None if settled else ceiling)
+        self.by_free_memory.change(host, by * shape.uses.get(MEMORY, 0))
 
-    def _rank(self, host: int) -> tuple[int, str, int]:
-        memory = self._loads[MEMORY]
-        return memory.used[host] - memory.sizes[host], self.topology.hosts[host].name, host
+    def _charges_of(self, shape: Shape) -> list[tuple[Load, int, Supply | None]]:
+        ceilings, loads = dict(shape.constraints.ceilings), self._loads
+        return [
+            (loads[name], amount, loads[name].under(ceilings[name]) if name in ceilings else None)
+            for name, amount in shape.uses.items()
+        ]

@@ -62,7 +62,7 @@ class Solver:
     def solve(self, budget: Budget) -> Solution:
         board, solution = self.board, self._solution
         partners = self._sharing.partners_of
-        violations = {name: board.standing(vm, at, partners(name)).violations for name, vm, at in self._located}
+        violations = {name: board.violations(vm, at, partners(name)) for name, vm, at in self._located}
         anchored = {shape: self._anchored(shape) for shape in self.board.checks if shape.constraints.together}
 
         earlier = [vm for vm in self._pending if vm.host is not None]
@@ -73,7 +73,8 @@ class Solver:
         fresh = [vm for vm in self._pending if vm.name not in solution.hosts]
         board.starting = quorums = self._quorums()
         batch = Batch(board, [Request(vm.shape, board.topology.everywhere) for vm in fresh], quorums)
-        self._seat_groups(batch)
+        if self._groups:
+            self._seat_groups(batch)
         unproven = pack(batch, budget)
         if board.disks.gave_up:
             unproven.update(index for index, vm in enumerate(fresh) if vm.shape.eligibility.datastores)
@@ -88,9 +89,7 @@ class Solver:
                 doubt = "; the search budget was spent before every arrangement was tried" if index in unproven else ""
                 solution.unplaced[name] = Unplaced(reasons[shape] + doubt, proven=not doubt)
         for name, shape, host in self._located:
-            wishes = any(score.wish for score in board.scores[shape])
-            given_up = board.standing(shape, host).given_up if wishes else []
-            solution.standings[name] = Standing(violations.get(name, []), given_up)
+            solution.standings[name] = Standing(violations.get(name, []), board.given_up(shape, host))
             if name in solution.hosts:
                 if moved := board.moving.get((shape, host)):
                     solution.datastores[name] = moved.pop(0).datastore

@@ -64,7 +64,8 @@ class Domains(NamedTuple):
 
 class Topology:
     def __init__(self, hosts: Sequence[Host], space: Mapping[str, int] | None = None) -> None:
-        """`space` is what each datastore has free. One that is not listed has room."""
+        """Of `hosts` that tie in all else, the first wins. `space` is what each datastore has free; one that is not
+        listed has room."""
         self.hosts = hosts
         self.space = space or {}
         self.everywhere: Mask = (1 << len(hosts)) - 1

@@ -31,9 +31,9 @@ class Hardware(NamedTuple):
         return cls(
             cpus=max(2, int(spec.get("numCPUs") or 0)),
             memory_mib=memory,
-            reserved_mhz=ceil(parse_quantity(requests.get("cpu") or 0) / 1_000_000),
+            reserved_mhz=_in_units(requests.get("cpu"), 1_000_000),
             # Passthrough needs all of the guest's memory to be reserved.
-            reserved_mib=memory if devices else ceil(parse_quantity(requests.get("memory") or 0) / MEBI),
+            reserved_mib=memory if devices else _in_units(requests.get("memory"), MEBI),
             pci_devices=tuple(
                 (int(device.get("vendorId") or 0), int(device.get("deviceId") or 0))
                 for device in devices
@@ -61,3 +61,7 @@ class Hardware(NamedTuple):
         # vSphere reports these 16-bit ids as signed numbers, and users write them unsigned.
         amounts |= Counter(f"a free PCI device {v & 0xFFFF:04x}:{d & 0xFFFF:04x}" for v, d in self.pci_devices)
         return {resource: amount for resource, amount in amounts.items() if amount > 0}
+
+
+def _in_units(quantity: object, unit: int) -> int:
+    return ceil(parse_quantity(quantity) / unit) if quantity else 0

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import (
@@ -64,7 +65,7 @@ class Machine:
 
     @property
     def name(self) -> str:
-        return name_of(self.object)
+        return self.key.partition("/")[2]
 
     @property
     def is_control_plane(self) -> bool:
@@ -74,7 +75,7 @@ class Machine:
     def holds_quorum(self) -> bool:
         return self.is_control_plane or names.ETCD_CLUSTER in self.identity.labels
 
-    @property
+    @cached_property
     def is_deleting(self) -> bool:
         return is_deleting(self.object) or is_deleting(self.vsphere_machine) or is_deleting(self.vsphere_vm)
 
@@ -115,12 +116,13 @@ def has_opted_out(objects: Objects, namespace: str) -> bool:
 
 def read_machines(objects: Objects, *, observing: bool = False) -> list[Machine]:
     reader = _Reader(objects, observing)
+    opted_out = {name_of(obj) for obj in objects.all(names.NAMESPACE) if has_opted_out(objects, name_of(obj))}
     machines = [
         reader.read(obj, infrastructure)
         for obj in objects.all(names.MACHINE)
         if (infrastructure := referent(obj, "spec", "infrastructureRef"))
         and infrastructure.kind == names.VSPHERE_MACHINE
-        and not has_opted_out(objects, namespace_of(obj))
+        and infrastructure.namespace not in opted_out
     ]
     intents = reader.intents.values()
     indexes = (
@@ -153,8 +155,22 @@ class _Reader:
         self._declarations = Declarations(objects)
         self._vms = {owner_of(vm, names.VSPHERE_MACHINE): vm for vm in objects.all(names.VSPHERE_VM)}
         self.intents: dict[Hashable, Intent] = {}
+        self._last: tuple[list[Json], Machine] | None = None
 
     def read(self, obj: Json, infrastructure: Ref) -> Machine:
+        """Replicas that `plan` has made come one after another, and differ only by name. One reading serves all."""
+        vsphere_machine = self._objects.get(*infrastructure)
+        if vsphere_machine is None or infrastructure in self._vms:
+            return self._read(obj, infrastructure)
+        nameless = [each | {"metadata": each["metadata"] | {"name": ""}} for each in (obj, vsphere_machine)]
+        nameless[0]["spec"] = obj["spec"] | {"infrastructureRef": None}
+        if self._last and self._last[0] == nameless and not self._last[1].obstacle:  # which may name the Machine
+            key = f"{infrastructure.namespace}/{name_of(obj)}"
+            return replace(self._last[1], key=key, object=obj, vsphere_machine=vsphere_machine)
+        self._last = nameless, self._read(obj, infrastructure)
+        return self._last[1]
+
+    def _read(self, obj: Json, infrastructure: Ref) -> Machine:
         objects, declared = self._objects, self._declarations.of(obj)
         intent = self._intent(obj, declared)
         cluster = objects.get(names.CLUSTER, namespace_of(obj), intent.identity.cluster)

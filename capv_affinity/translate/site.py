@@ -8,6 +8,7 @@ from capv_affinity.api.objects import Objects, dig, name_of, uid_of
 from capv_affinity.inventory.finder import NotFoundError, finder_for
 from capv_affinity.inventory.model import Datastore, Host, Inventory, Vm
 from capv_affinity.scheduler import model
+from capv_affinity.scheduler.constraints import HostTerms
 from capv_affinity.scheduler.selectors import Labels
 from capv_affinity.scheduler.solver import solve
 from capv_affinity.scheduler.topology import MEMORY, ZONE
@@ -94,6 +95,7 @@ class Site:
         self._found: dict[Needs, Candidates | Obstacle] = {}
         self._candidates: dict[str, Candidates] = {}
         self._shapes: dict[Hashable, tuple[model.Shape, frozenset[str]]] = {}
+        self._eligible: dict[Hashable, frozenset[str]] = {}
 
         space = {
             id: datastore.free_mib for id, datastore in inventory.datastores.items() if datastore.free_mib is not None
@@ -152,12 +154,13 @@ class Site:
         if entry.confinements:
             bans = (model.Rejection(reason, ~self.hosts.mask(hosts)) for reason, hosts in entry.confinements)
             needs = needs._replace(bans=(*bans, *needs.bans))
-        if needs not in self._found:
+        if (found := self._found.get(needs)) is None:
             try:
-                self._found[needs] = find_candidates(self.hosts, needs)
+                found = find_candidates(self.hosts, needs)
             except NotFoundError as error:
-                self._found[needs] = Obstacle(Reason.INVALID_LOCATION, str(error))
-        return self._found[needs]
+                found = Obstacle(Reason.INVALID_LOCATION, str(error))
+            self._found[needs] = found
+        return found
 
     def _vm(self, entry: Entry, found: Candidates | Obstacle | None, partners: tuple[str, ...]) -> model.Vm:
         machine = entry.machine
@@ -169,17 +172,19 @@ class Site:
         if key not in self._shapes:
             uses, constraints = hardware.resources(), machine.constraints
             shape = model.Shape(machine.identity, constraints, candidates.eligibility, uses, disk, *going)
-            self._shapes[key] = shape, frozenset(self._admitted(candidates, machine))
+            self._shapes[key] = shape, self._admitted(candidates, machine.constraints.host_terms)
         shape, self._result.eligible[machine.key] = self._shapes[key]
         self._candidates[machine.key] = candidates
         return model.Vm(machine.key, shape, self.hosts.position.get(entry.host or ""), partners)
 
-    def _admitted(self, candidates: Candidates, machine: Machine) -> Iterable[str]:
-        hosts: Iterable[str] = candidates.targets
-        for terms in machine.constraints.host_terms:
-            mask = self.topology.admitted_by(terms)
-            hosts = [host for host in hosts if mask >> self.hosts.position[host] & 1]
-        return hosts
+    def _admitted(self, candidates: Candidates, host_terms: tuple[HostTerms, ...]) -> frozenset[str]:
+        if (candidates, host_terms) not in self._eligible:
+            hosts: Iterable[str] = candidates.targets
+            for terms in host_terms:
+                mask = self.topology.admitted_by(terms)
+                hosts = [host for host in hosts if mask >> self.hosts.position[host] & 1]
+            self._eligible[candidates, host_terms] = frozenset(hosts)
+        return self._eligible[candidates, host_terms]
 
     def _disk(self, entry: Entry) -> int:
         """What the disks may grow to. A linked clone that leaves its parent behind becomes a full copy."""

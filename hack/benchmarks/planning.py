@@ -1,5 +1,6 @@
 """A workload as YAML files, and what the whole `plan` process costs on them."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import yaml
 
 from benchmarks.figure import BenchmarkError
 from benchmarks.workload import HOST_CPUS, POOL_SIZE, VM_CPUS, Term, Workload
+from sandboxlib import ROOT
 from sandboxlib.environment import PRODUCT
 from sandboxlib.kube import Object
 
@@ -49,6 +51,7 @@ class Cost(NamedTuple):
 
 def cost_of_plan(workload: Workload) -> Cost:
     """The median of several runs, from the start of the process to its end."""
+    compileall.compile_dir(ROOT / "capv_affinity", quiet=1)  # as an installer does
     with TemporaryDirectory() as folder:
         command, output = write_files(workload, Path(folder)), Path(folder, "plan.json")
         costs = [_measure(command, output) for _ in range(RUNS)]
