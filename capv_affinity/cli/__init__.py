@@ -4,13 +4,13 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from capv_affinity.cli import audit, completion, explain, plan, release, run, snapshot, validate
+from capv_affinity.cli import audit, check, completion, conformance, explain, plan, release, run, snapshot, validate
 from capv_affinity.cli.exits import INTERRUPTED, UNUSABLE, UnusableError
 from capv_affinity.cli.output import complain, write
 
 __all__ = ["build_parser", "main"]
 
-_COMMANDS = (run, plan, validate, snapshot, audit, explain, release, completion)
+_COMMANDS = (run, plan, validate, snapshot, audit, explain, check, conformance, release, completion)
 
 
 class _Version(argparse.Action):

@@ -22,6 +22,7 @@ log = structlog.get_logger()
 
 CONCURRENT_MOVES = 8
 _SHORTEST_REST = 0.1
+_LONGEST_REST = 1.0
 _LONGEST_RETRY = 15.0
 
 
@@ -81,8 +82,8 @@ class Poller:
                 self.session.forgive()
             else:
                 retry = 0.5
-                # However often we are asked, vCenter gets as much rest as work.
-                closing.wait(max(_SHORTEST_REST, now() - began))
+                # However often we are asked, vCenter gets as much rest as work, up to a second.
+                closing.wait(min(max(_SHORTEST_REST, now() - began), _LONGEST_REST))
                 self._asked.wait(self._period)
 
     def _publish(self, reading: Reading | Unknown) -> None:

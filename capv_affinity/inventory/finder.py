@@ -15,6 +15,7 @@ from capv_affinity.inventory.model import (
     Datacenter,
     Datastore,
     Entity,
+    Folder,
     Inventory,
     Naming,
     Network,
@@ -63,6 +64,13 @@ class Finder:
         networks = self.inventory.networks
         found = self._matching(networks, name, "network") or [n for n in networks.values() if name in n.aliases]
         return only("network", name, found)
+
+    def folder(self, name: str) -> Folder:
+        """A folder for VMs; by default the datacenter's own."""
+        root = f"{self.datacenter.path}/vm"
+        folders = {id: each for id, each in self.inventory.folders.items() if f"{each.path}/".startswith(f"{root}/")}
+        found = matching(folders, name or root, root) or matching(folders, name, self.datacenter.path)
+        return only("folder", name or root, found)
 
     def vm(self, folder: str, name: str) -> Vm | None:
         """CAPV's last resort, for a VM that it knows by neither UUID."""

@@ -79,6 +79,11 @@ class Datacenter(Tagged):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Folder(Entity):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
 class ComputeCluster(Tagged):
     """A standalone host is its own compute cluster, without DRS."""
 
@@ -87,6 +92,7 @@ class ComputeCluster(Tagged):
     """By VM. They are kept while DRS is off, though they then have no effect."""
     host_groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
+    standalone: bool = False
     readable: bool = True
     """False when vCenter withheld the configuration, so that the fields above say nothing."""
 
@@ -155,6 +161,7 @@ class Inventory:
     """False when tags were not asked for, or could not be read. Their absence then says nothing."""
     tag_error: str = ""
     naming: Naming = Naming.STRICT
+    folders: Mapping[str, Folder] = field(default_factory=dict)
 
     def compute_cluster_of(self, host: str) -> ComputeCluster:
         return self.compute_clusters[self.hosts[host].compute_cluster]

@@ -33,6 +33,10 @@ class _AbsentError(KubeError):
     """The apiserver names an object that does not exist. It also answers 404 for a path that it does not serve."""
 
 
+class _UnservedError(KubeError):
+    pass
+
+
 class Resource(NamedTuple):
     api_version: str
     plural: str
@@ -108,8 +112,9 @@ class Client:
         finally:
             response.close()
 
-    def create(self, obj: Json, timeout: float = TIMEOUT) -> Json:
-        return self._json("POST", self._path(Ref.to(obj)._replace(name="")), body=obj, timeout=timeout)
+    def create(self, obj: Json, timeout: float = TIMEOUT, *, dry_run: bool = False) -> Json:
+        query = {"dryRun": "All"} if dry_run else None
+        return self._json("POST", self._path(Ref.to(obj)._replace(name="")), query, obj, timeout)
 
     def patch(self, ref: Ref, changes: Json, subresource: str = "", timeout: float = TIMEOUT) -> Json:
         return self._json("PATCH", f"{self._path(ref)}/{subresource}".removesuffix("/"), body=changes, timeout=timeout)
@@ -131,7 +136,13 @@ class Client:
             for found in self._json("GET", Resource(api_version, "").path().removesuffix("/"))["resources"]:
                 if found["kind"] == kind.name and "/" not in found["name"]:
                     return self._resources.setdefault(kind, Resource(api_version, found["name"], found["namespaced"]))
-        raise KubeError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
+        raise _UnservedError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
+
+    def serves(self, kind: Kind) -> bool:
+        try:
+            return bool(self.resource(kind))
+        except _UnservedError:
+            return False
 
     def rediscover(self, kind: Kind) -> None:
         self._resources.pop(kind, None)

@@ -120,6 +120,7 @@ class _Assembly:
             datastores=self._renew(old.datastores, self._all(vim.Datastore), self._datastore),
             networks=self._renew(old.networks, self._all(vim.Network), self._network),
             vms=self._renew(old.vms, vms, lambda row: self._vm(row, hosts)),
+            folders=self._renew(old.folders, self._all(vim.Folder), lambda row: model.Folder(**self._entity(row))),
             has_tags=self._extras.has_tags,
             tag_error=self._extras.tag_error,
         )
@@ -152,7 +153,7 @@ class _Assembly:
 
     def _compute_cluster(self, row: Row) -> model.ComputeCluster:
         if not isinstance(row.object, vim.ClusterComputeResource):
-            return model.ComputeCluster(**self._entity(row))
+            return model.ComputeCluster(**self._entity(row), standalone=True)
         configuration = row.values.get("configurationEx")
         if configuration is None:
             return model.ComputeCluster(**self._entity(row), readable=False)

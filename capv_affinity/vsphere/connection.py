@@ -7,13 +7,13 @@ verification off for later connections, and `SmartConnect` verifies nothing on l
 import hashlib
 import ssl
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import urlsplit
 
-from capv_affinity.vsphere.errors import CertificateError, VCenterError
+from capv_affinity.vsphere.errors import CertificateError, VCenterError, translated
 
 _DIGESTS = {40: hashlib.sha1, 64: hashlib.sha256}
 
@@ -58,6 +58,13 @@ def connect(endpoint: Endpoint, timeout: float) -> HTTPSConnection:
     else:
         context = trusting(None)
     return _PinnedConnection(*endpoint.address, timeout, context, pin)
+
+
+def presented_thumbprint(endpoint: Endpoint) -> str:
+    """SHA-256, of whatever certificate the server shows. Nothing is sent to it."""
+    with translated(), closing(connect(Endpoint(endpoint.server, "", "", insecure=True), 10)) as connection:
+        connection.connect()
+        return hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").digest().hex(":").upper()
 
 
 def trusting(ca_bundle: str | None) -> ssl.SSLContext:

@@ -43,6 +43,10 @@ class StaleError(VCenterError):
     """A precondition no longer holds, and nothing was written."""
 
 
+class RefusedError(VCenterError):
+    """vCenter understood the request, and would not do it."""
+
+
 class SessionEndedError(VCenterError):
     """The request did nothing."""
 
@@ -78,7 +82,7 @@ def from_fault(fault: Any) -> VCenterError:
     if isinstance(fault, vmodl.fault.ManagedObjectNotFound):
         return StaleError("the object no longer exists")
     details = [fault.msg or fault._wsdlName, *(message.message for message in fault.faultMessage or ())]
-    return VCenterError(" ".join(dict.fromkeys(filter(None, details))))
+    return RefusedError(" ".join(dict.fromkeys(filter(None, details))))
 
 
 def _from_transport(error: Exception) -> VCenterError:

@@ -14,7 +14,7 @@ from capv_affinity.vsphere.reader import TASKS, pci_devices, require_datacenter,
 from capv_affinity.vsphere.session import Session
 from capv_affinity.vsphere.tasks import FINISHED, entering_maintenance
 
-WHOLE_READ_PERIOD = 1800.0
+WHOLE_READ_PERIOD = 3600.0
 """In case vCenter has failed to report a change."""
 
 

@@ -8,7 +8,7 @@ from pyVmomi import vim
 from capv_affinity.inventory.model import RULE_PREFIX, Rule, RuleType
 from capv_affinity.rules.model import Change
 from capv_affinity.vsphere.collector import collect, ids
-from capv_affinity.vsphere.errors import StaleError, VCenterError
+from capv_affinity.vsphere.errors import RefusedError, StaleError, VCenterError
 from capv_affinity.vsphere.session import Session
 from capv_affinity.vsphere.tasks import run_task
 
@@ -70,9 +70,9 @@ def edit_rules(session: Session, compute_cluster: str, changes: Iterable[Change]
     _, rules = _read(session, cluster)
     for name, (_, new) in by_name.items():
         if new and name in rules and not rules[name].enabled:
-            raise VCenterError(f"rule {name} was disabled by vCenter, which it does when two rules conflict")
+            raise RefusedError(f"rule {name} was disabled by vCenter, which it does when two rules conflict")
         if new and name in rules and rules[name].mandatory != new.mandatory:
-            raise VCenterError(f"rule {name} was not stored as it was sent")
+            raise RefusedError(f"rule {name} was not stored as it was sent")
 
 
 def _read(session: Session, cluster: Any) -> tuple[Any, dict[str, Rule]]:

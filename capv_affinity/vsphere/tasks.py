@@ -11,12 +11,13 @@ from capv_affinity.vsphere.errors import TransportError, from_fault
 from capv_affinity.vsphere.session import Session
 
 FINISHED = ("success", "error")
+ENTER_MAINTENANCE = "HostSystem.enterMaintenanceMode"
 
 
 def entering_maintenance(tasks: Iterable[Row]) -> set[str]:
     """Those that are taking a host into maintenance. Nothing on the host itself shows that."""
     running = (task for task in tasks if task.values.get("info.state") not in FINISHED)
-    return {task.id for task in running if task.values.get("info.descriptionId") == "HostSystem.enterMaintenanceMode"}
+    return {task.id for task in running if task.values.get("info.descriptionId") == ENTER_MAINTENANCE}
 
 
 def run_task(session: Session, start: Callable[[], Any], patience: float) -> Any:

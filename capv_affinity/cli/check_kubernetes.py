@@ -1,0 +1,131 @@
+"""The Kubernetes side of `check`: the CRDs, the permissions and the webhook."""
+
+import argparse
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from http import HTTPStatus
+from pathlib import Path
+
+from capv_affinity.api import crds, holds, names
+from capv_affinity.api.names import Kind
+from capv_affinity.api.objects import Json, Ref, labels_of
+from capv_affinity.cli.exits import UnusableError
+from capv_affinity.cli.findings import Finding, Status
+from capv_affinity.cli.vcenter import named_servers
+from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.kube.context import namespace_of_context
+from capv_affinity.kube.permissions import Permission, is_allowed
+from capv_affinity.reconcile.world import KINDS
+
+_HOME = "capv-affinity-system"
+_WATCHED = (*KINDS, names.HEALTH_CHECK)
+_HOLDING = (names.CLUSTER, names.MACHINE, names.VSPHERE_MACHINE, names.VSPHERE_VM, names.ADDRESS_CLAIM)
+
+
+def connect(options: argparse.Namespace) -> Client | None:
+    """None for somebody who names a vCenter and has no kubeconfig at all."""
+    given = options.context or any(map(os.environ.get, ("KUBECONFIG", "KUBERNETES_SERVICE_HOST")))
+    has_kubeconfig = given or Path("~/.kube/config").expanduser().exists()
+    if not has_kubeconfig and options.only != "kubernetes" and named_servers(options, os.environ):
+        return None
+    try:
+        client = Client(options.context)
+        client.check()
+    except KubeError as error:
+        raise UnusableError(str(error)) from None
+    return client
+
+
+def check_kubernetes(client: Client | None, options: argparse.Namespace) -> list[Finding]:
+    if client is None:
+        return [Finding("apiserver", Status.WARNING, "not checked: there is no kubeconfig")]
+    try:
+        absent = {kind for kind in (*_WATCHED, names.CLUSTER_IDENTITY) if not client.serves(kind)}
+        findings = [_crds(client, absent), _permissions(client, absent, options)]
+        if not options.observe and names.VSPHERE_MACHINE not in absent:
+            findings.append(_webhook(client, options))
+    except KubeError as error:
+        raise UnusableError(str(error)) from None
+    return findings
+
+
+def _crds(client: Client, absent: set[Kind]) -> Finding:
+    if absent:
+        kinds = tuple(sorted(f"{kind.name}.{kind.group}" for kind in absent))
+        return Finding("CRDs", Status.FAILED, f"not installed: {', '.join(kinds)}", kinds)
+    other = tuple(ours["metadata"]["name"] for ours in crds.definitions() if _differs(client, ours))
+    if other:
+        message = f"{', '.join(other)}: not this release's schema, so the apiserver may drop or refuse fields"
+        return Finding("CRDs", Status.WARNING, message, other)
+    version = client.resource(names.MACHINE).api_version.rpartition("/")[2]
+    return Finding("CRDs", Status.OK, f"ours, CAPV's and Cluster API's ({version}) are served")
+
+
+def _differs(client: Client, ours: Json) -> bool:
+    try:
+        installed = client.get(Ref.to(ours))
+    except KubeError as error:
+        if error.status == HTTPStatus.FORBIDDEN:  # as it is to the controller
+            return False
+        raise
+    schemas = ([version["schema"] for version in crd["spec"]["versions"]] for crd in (ours, installed or ours))
+    return next(schemas) != next(schemas)
+
+
+def needed_permissions(home: str, *, observing: bool) -> Iterator[Permission]:
+    yield from (Permission(verb, kind) for kind in _WATCHED for verb in ("get", "list", "watch"))
+    yield from (Permission("get", kind) for kind in (names.SECRET, names.CLUSTER_IDENTITY))
+    yield Permission("create", names.EVENT)
+    yield from (Permission(verb, names.PLACEMENT) for verb in ("create", "patch", "delete"))
+    yield from (Permission("patch", kind, "status") for kind in (names.PLACEMENT, names.POLICY, names.GLOBAL_POLICY))
+    yield Permission("create", names.LEASE, namespace=home)
+    yield from (Permission(verb, names.LEASE, namespace=home, name="capv-affinity") for verb in ("get", "patch"))
+    if not observing:
+        yield from (Permission("patch", kind) for kind in _HOLDING)
+        yield Permission("delete", names.ADDRESS_CLAIM)
+
+
+def _permissions(client: Client, absent: set[Kind], options: argparse.Namespace) -> Finding:
+    account = options.service_account
+    home = account[0] if account else namespace_of_context(None) if "KUBERNETES_SERVICE_HOST" in os.environ else _HOME
+    who = f"the service account {'/'.join(account)}" if account else "this user"
+    denied = defaultdict(list)
+    for needed in needed_permissions(home, observing=options.observe):
+        permission = needed._replace(namespace=needed.namespace or options.namespace or "")
+        if permission.kind not in absent and not is_allowed(client, permission, account):
+            resource = ".".join(filter(None, (client.resource(permission.kind).plural, permission.kind.group)))
+            denied["/".join(filter(None, (resource, permission.subresource)))].append(permission.verb)
+    if denied:
+        missing = tuple(f"{', '.join(verbs)} {resource}" for resource, verbs in denied.items())
+        return Finding("permissions", Status.FAILED, f"{who} may not: {'; '.join(missing)}", missing)
+    hint = "" if account else "; --service-account checks another's"
+    return Finding("permissions", Status.OK, f"{who} has all that the controller needs{hint}")
+
+
+def _webhook(client: Client, options: argparse.Namespace) -> Finding:
+    """A VSphereMachine that is only rehearsed takes the apiserver's own way to the webhook, and comes back held."""
+    namespace = options.namespace or namespace_of_context(options.context)
+    labels = {names.WATCH_FILTER: options.watch_filter} if options.watch_filter else {}
+    probe = {
+        "apiVersion": client.resource(names.VSPHERE_MACHINE).api_version,
+        "kind": names.VSPHERE_MACHINE.name,
+        "metadata": {"namespace": namespace, "generateName": "capv-affinity-check-", "labels": labels},
+        "spec": {"template": "none", "network": {"devices": [{"networkName": "none", "dhcp4": True}]}},
+    }
+    try:
+        if holds.clone_is_held(client.create(probe, dry_run=True)):
+            return Finding("webhook", Status.OK, f"it holds a new VSphereMachine in the namespace {namespace}")
+        if names.IGNORE in labels_of(client.get(Ref(names.NAMESPACE, "", namespace))):
+            return Finding("webhook", Status.WARNING, f"not checked: {namespace} has opted out; name another with -n")
+    except KubeError as error:
+        if error.status is None:
+            raise
+        if f'.{names.GROUP}"' in str(error) and "webhook" in str(error):
+            return Finding("webhook", Status.FAILED, f"no Machine can be created in {namespace}: {error}")
+        return Finding("webhook", Status.WARNING, f"not checked: {error}")
+    message = (
+        f"a new VSphereMachine in the namespace {namespace} is not held, and would boot anywhere: the webhook is not "
+        "installed, only observes, or is limited to other namespaces or another --watch-filter"
+    )
+    return Finding("webhook", Status.FAILED, message)

@@ -1,0 +1,101 @@
+"""The vCenter side of `check`, for one login."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from capv_affinity.cli.findings import Finding, Section, Status, lack
+from capv_affinity.inventory.model import Entity, Inventory
+from capv_affinity.plan.ink import counted, some_of
+from capv_affinity.reports.privileges import Needs, Privilege, needs_of
+from capv_affinity.translate.location import Location
+from capv_affinity.translate.machines import Machine
+from capv_affinity.vsphere.connection import Endpoint, presented_thumbprint
+from capv_affinity.vsphere.errors import CertificateError, UntrustedError, VCenterError
+from capv_affinity.vsphere.privileges import lacking_on
+from capv_affinity.vsphere.reader import read_inventory
+from capv_affinity.vsphere.session import Session
+
+_MOST_NAMES = 6
+
+
+class Login(NamedTuple):
+    endpoint: Endpoint
+    machines: Sequence[Machine]
+    planned: Location | None
+    """Where the user says that VMs will go."""
+    adopting: bool
+    """Whether Machines that are not governed count as if they were."""
+
+
+def check_vcenter(login: Login, *, observing: bool) -> Section:
+    endpoint, findings = login.endpoint, []
+    with closing(Session(endpoint)) as session:
+        try:
+            inventory = read_inventory(session, tags=True)
+            findings += [_certificate(endpoint), _connection(session, inventory), _tags(inventory, login.machines)]
+            needs = needs_of(inventory, login.machines, login.planned, adopting=login.adopting)
+            findings += (Finding("inventory", lack(in_use=use), text) for text, use in needs.unresolved.items())
+            if not observing:
+                findings += _privileges(session, needs)
+        except CertificateError as error:
+            findings.append(Finding("certificate", Status.UNUSABLE, _distrust(endpoint, error)))
+        except VCenterError as error:
+            findings.append(Finding("connection", Status.UNUSABLE, str(error)))
+    return f"vCenter {endpoint.server}, as {endpoint.username}", findings
+
+
+def _certificate(endpoint: Endpoint) -> Finding:
+    if endpoint.thumbprint:
+        return Finding("certificate", Status.OK, "it has the thumbprint that is given")
+    if endpoint.insecure and not endpoint.ca_bundle:
+        message = f"it is not verified; its thumbprint is {presented_thumbprint(endpoint)}"
+        return Finding("certificate", Status.WARNING, message)
+    authorities = endpoint.ca_bundle or "the system's certificate authorities"
+    return Finding("certificate", Status.OK, f"it is verified by {authorities}")
+
+
+def _distrust(endpoint: Endpoint, error: CertificateError) -> str:
+    if not isinstance(error, UntrustedError):
+        return str(error)
+    shown = ""
+    with suppress(VCenterError):
+        shown = f"; it has the thumbprint {presented_thumbprint(endpoint)}, which you can compare with vCenter's own"
+    return f"{error.cause}{shown}. Set spec.thumbprint on the VSphereCluster, or give --thumbprint or --vcenter-ca-file"
+
+
+def _connection(session: Session, inventory: Inventory) -> Finding:
+    about = session.content.about
+    if about.apiType != "VirtualCenter":
+        return Finding("connection", Status.FAILED, f"this is {about.fullName}, not a vCenter")
+    sees = f"{counted(len(inventory.hosts), 'host')} and {counted(len(inventory.vms), 'VM')}"
+    return Finding("connection", Status.OK if inventory.hosts else Status.FAILED, f"{about.fullName}; it shows {sees}")
+
+
+def _tags(inventory: Inventory, machines: Sequence[Machine]) -> Finding:
+    if inventory.has_tags:
+        tagged = sum(bool(host.tags) for host in inventory.hosts.values())
+        return Finding("tags", Status.OK, f"they can be read, and are seen on {counted(tagged, 'host')}")
+    message = f"they cannot be read, which the zone and tag keys need: {inventory.tag_error}"
+    return Finding("tags", lack(in_use=any(machine.uses_tags for machine in machines)), message)
+
+
+def _privileges(session: Session, needs: Needs) -> Iterator[Finding]:
+    for privilege in Privilege:
+        targets = needs.targets[privilege].values()
+        if not targets:
+            continue
+        missing = lacking_on(session, privilege, targets)
+        if not missing:
+            yield Finding(privilege, Status.OK, f"held on {some_of(_outermost(targets), _MOST_NAMES)}")
+            continue
+        where = _outermost(missing)
+        message = f"missing on {some_of(where, _MOST_NAMES)}; needed to {privilege.purpose}"
+        in_use = any((privilege, target.id) in needs.in_use for target in missing)
+        yield Finding(privilege, lack(in_use=in_use), message, where)
+
+
+def _outermost(targets: Iterable[Entity]) -> tuple[str, ...]:
+    """A VM inherits its permissions from its folder, so that stands for it."""
+    paths = {target.path for target in targets}
+    return tuple(sorted(path for path in paths if path.rpartition("/")[0] not in paths))

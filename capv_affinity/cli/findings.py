@@ -1,0 +1,53 @@
+"""The report of `check`."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from capv_affinity.plan.ink import Ink, Style, counted, page
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    """Something that is not in use is missing, or could not be checked."""
+    FAILED = "failed"
+    UNUSABLE = "unusable"
+    """A server could not be used at all."""
+
+
+_STYLES = {Status.OK: Style.GREEN, Status.WARNING: Style.YELLOW, Status.FAILED: Style.RED, Status.UNUSABLE: Style.RED}
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Status
+    message: str
+    objects: tuple[str, ...] = ()
+    """All that it concerns. The message names only the first few."""
+
+
+Section = tuple[str, Sequence[Finding]]
+"""What was found about one server."""
+
+
+def lack(*, in_use: bool) -> Status:
+    return Status.FAILED if in_use else Status.WARNING
+
+
+def to_json(sections: Sequence[Section]) -> dict[str, object]:
+    return {"checks": [{"target": target, **found._asdict()} for target, findings in sections for found in findings]}
+
+
+def render(sections: Sequence[Section], ink: Ink) -> str:
+    def table(findings: Sequence[Finding]) -> list[str]:
+        rows = [[(f.status, _STYLES[f.status]), (f.check, Style.PLAIN), (f.message, Style.PLAIN)] for f in findings]
+        return list(ink.columns(rows))
+
+    statuses = [found.status for _, findings in sections for found in findings]
+    passed, warnings = statuses.count(Status.OK), statuses.count(Status.WARNING)
+    failed = len(statuses) - passed - warnings
+    summary = ink(
+        f"{passed} passed, {failed} failed, {counted(warnings, 'warning')}", Style.RED if failed else Style.GREEN
+    )
+    return page([*(ink.titled(target, Style.BOLD, table(findings)) for target, findings in sections), [summary]])

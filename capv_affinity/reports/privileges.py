@@ -1,0 +1,118 @@
+"""The vCenter privileges that our writes need, and on which objects. Reading needs only the Read-only role."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from capv_affinity.inventory.finder import Finder, NotFoundError
+from capv_affinity.inventory.model import Drs, Entity, Inventory, Pool
+from capv_affinity.translate import candidates
+from capv_affinity.translate.conduct import Repair
+from capv_affinity.translate.hosts import Hosts
+from capv_affinity.translate.location import Location
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.site import find_vm
+
+
+class Privilege(StrEnum):
+    COLD_MIGRATE = "Resource.ColdMigrate"
+    ASSIGN_TO_POOL = "Resource.AssignVMToPool"
+    EDIT_CLUSTER = "Host.Inventory.EditCluster"
+    HOT_MIGRATE = "Resource.HotMigrate"
+    ALLOCATE_SPACE = "Datastore.AllocateSpace"
+
+    @property
+    def purpose(self) -> str:
+        return {
+            self.COLD_MIGRATE: "move a new VM to its host",
+            self.ASSIGN_TO_POOL: "move a VM to a host behind that resource pool",
+            self.EDIT_CLUSTER: "write DRS rules, where DRS is on",
+            self.HOT_MIGRATE: "move a running VM, for repair: Migrate and maintenance: Yield",
+            self.ALLOCATE_SPACE: "move disks, where a declaration lists datastores",
+        }[self]
+
+
+@dataclass
+class Needs:
+    targets: dict[Privilege, dict[str, Entity]] = field(default_factory=lambda: defaultdict(dict))
+    in_use: set[tuple[Privilege, str]] = field(default_factory=set)
+    """The privileges and objects that something depends on now."""
+    unresolved: dict[str, bool] = field(default_factory=dict)
+    """What is named and cannot be seen, and whether something depends on it now."""
+
+    def add(self, privilege: Privilege, target: Entity, in_use: bool) -> None:
+        self.targets[privilege][target.id] = target
+        if in_use:
+            self.in_use.add((privilege, target.id))
+
+    def miss(self, what: str, in_use: bool) -> None:
+        text = f"{what}; if it exists, the user lacks the Read-only role on it"
+        self.unresolved[text] = in_use or self.unresolved.get(text, False)
+
+
+def needs_of(inventory: Inventory, machines: Sequence[Machine], planned: Location | None, *, adopting: bool) -> Needs:
+    needs = Needs()
+    if machines:
+        _for_machines(needs, inventory, machines, adopting)
+    else:
+        try:
+            _for_location(needs, inventory, planned or Location(), planned is not None)
+        except NotFoundError as error:
+            needs.miss(str(error), True)
+    return needs
+
+
+def _for_machines(needs: Needs, inventory: Inventory, machines: Sequence[Machine], adopting: bool) -> None:
+    """Wherever the scheduler could put them."""
+    hosts, seen = Hosts(inventory, set(), {}), set()
+    for machine in machines:
+        intent, in_use = machine.intent, machine.steered or adopting
+        migrates = intent.conduct.yields or intent.conduct.repair is Repair.MIGRATE
+        vm = find_vm(inventory, machine)
+        if vm:
+            _for_vms(needs, vm, in_use, migrates)
+
+        wanted = candidates.Needs(
+            machine.reach, machine.hardware, intent.compute_clusters, intent.datastores, frozenset()
+        )
+        if (key := (wanted, in_use, migrates)) in seen:
+            continue
+        seen.add(key)
+        try:
+            targets = candidates.find_candidates(hosts, wanted).targets.values()
+            for location in {target.location for target in targets}:
+                _for_vms(needs, Finder(inventory, location.datacenter).folder(location.folder), in_use, migrates)
+        except NotFoundError as error:
+            needs.miss(str(error), in_use)
+            continue
+        for pool in {target.pool for target in targets}:
+            _for_pool(needs, inventory, inventory.pools[pool], in_use)
+        for datastore in {id for target in targets for id in target.datastores}:
+            needs.add(Privilege.ALLOCATE_SPACE, inventory.datastores[datastore], in_use)
+
+
+def _for_location(needs: Needs, inventory: Inventory, location: Location, in_use: bool) -> None:
+    """What it leaves out stands for all."""
+    for name in [location.datacenter] if location.datacenter else [dc.path for dc in inventory.datacenters.values()]:
+        finder = Finder(inventory, name)
+        _for_vms(needs, finder.folder(location.folder), in_use, False)
+        roots = {cluster.path for cluster in finder.compute_clusters()}
+        every_root = [pool for pool in inventory.pools.values() if posixpath.dirname(pool.path) in roots]
+        for pool in finder.pools(location.pool) if location.pool else every_root:
+            _for_pool(needs, inventory, pool, in_use)
+
+
+def _for_vms(needs: Needs, target: Entity, in_use: bool, migrates: bool) -> None:
+    needs.add(Privilege.COLD_MIGRATE, target, in_use)
+    needs.add(Privilege.HOT_MIGRATE, target, migrates)
+
+
+def _for_pool(needs: Needs, inventory: Inventory, pool: Pool, in_use: bool) -> None:
+    needs.add(Privilege.ASSIGN_TO_POOL, pool, in_use)
+    cluster = inventory.compute_clusters[pool.compute_cluster]
+    if not cluster.readable:
+        needs.miss(f"the configuration of {cluster.path} cannot be read", in_use)
+    if not cluster.standalone:
+        needs.add(Privilege.EDIT_CLUSTER, cluster, in_use and cluster.drs is not Drs.DISABLED)

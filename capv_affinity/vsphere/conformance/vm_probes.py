@@ -1,0 +1,77 @@
+"""Clones, moves and boots."""
+
+import uuid
+from typing import Any
+
+from pyVmomi import vim
+
+from capv_affinity.inventory.model import Drs
+from capv_affinity.vsphere.conformance.probe import expect
+from capv_affinity.vsphere.conformance.scratch import Scratch, SkippedError
+from capv_affinity.vsphere.moves import cold_move, live_move
+
+
+def clone_without_host(scratch: Scratch) -> None:
+    """A clone that names a pool and no host lands behind that pool, with the instance UUID that it asks for."""
+    wanted = str(uuid.uuid4())
+    clone = scratch.clone(scratch.vm("source"), "clone", instanceUuid=wanted)
+    row = scratch.look(clone, "resourcePool", "config.instanceUuid")
+    expect(row.id_at("resourcePool") == scratch.place.pool, "it landed in another pool")
+    expect(row.values.get("config.instanceUuid", "").lower() == wanted, "it got another instance UUID")
+
+
+def stopped_move(scratch: Scratch) -> None:
+    """A VM that is off moves to the host that is named, and stays off."""
+    source, target = scratch.two_hosts()
+    vm = scratch.vm("a", source)
+    cold_move(scratch.session, vm._moId, source, target, scratch.place.pool)
+    _expect_at(scratch, vm, target, running=False)
+
+
+def running_move(scratch: Scratch) -> None:
+    """A running VM moves to the host that is named, and keeps running."""
+    hosts = scratch.two_hosts()
+    vm = scratch.vm("a")
+    scratch.do(vm.PowerOnVM_Task)
+    source, _ = scratch.whereabouts(vm)
+    target = next(host for host in hosts if host != source)
+    live_move(scratch.session, vm._moId, source, target, scratch.place.pool)
+    _expect_at(scratch, vm, target, running=True)
+
+
+def boot_in_place(scratch: Scratch) -> None:
+    """Where DRS is off or manual, a VM powers on on the host that it is on."""
+    if scratch.drs not in (Drs.DISABLED, Drs.MANUAL):
+        raise SkippedError("needs a compute cluster whose DRS is off or manual")
+    for number, host in enumerate(scratch.place.hosts[:2]):
+        vm = scratch.vm(str(number), host)
+        scratch.do(vm.PowerOnVM_Task)
+        _expect_at(scratch, vm, host, running=True)
+
+
+def linked_clone_to_host(scratch: Scratch) -> None:
+    """A linked clone that changes host stays linked."""
+    _move_linked_clone(scratch, None)
+
+
+def linked_clone_to_datastore(scratch: Scratch) -> None:
+    """A linked clone that changes datastore stays linked, where its host reaches the parent disk."""
+    if scratch.place.second_datastore is None:
+        raise SkippedError("needs --second-datastore")
+    _move_linked_clone(scratch, scratch.place.second_datastore)
+
+
+def _move_linked_clone(scratch: Scratch, datastore: str | None) -> None:
+    source, target = scratch.two_hosts()
+    clone = scratch.clone(scratch.vm("source"), "clone", linked=True, host=source)
+    cold_move(scratch.session, clone._moId, source, target, scratch.place.pool, datastore)
+    devices = scratch.look(clone, "config.hardware.device").values["config.hardware.device"]
+    (disk,) = (device.backing for device in devices if isinstance(device, vim.vm.device.VirtualDisk))
+    expect(disk.datastore._moId == (datastore or scratch.place.datastore), "its disk is on another datastore")
+    expect(disk.parent and disk.parent.datastore._moId == scratch.place.datastore, "its parent disk was copied")
+
+
+def _expect_at(scratch: Scratch, vm: Any, host: str, *, running: bool) -> None:
+    actual, runs = scratch.whereabouts(vm)
+    expect(actual == host, f"it is on {scratch.host_name(actual)}, not {scratch.host_name(host)}")
+    expect(runs == running, f"it is {'running' if runs else 'off'}")
