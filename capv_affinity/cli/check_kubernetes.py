@@ -12,6 +12,7 @@ from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, labels_of
 from capv_affinity.cli.exits import UnusableError
 from capv_affinity.cli.findings import Finding, Status
+from capv_affinity.cli.output import complain
 from capv_affinity.cli.vcenter import named_servers
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.kube.context import namespace_of_context
@@ -24,15 +25,19 @@ _HOLDING = (names.CLUSTER, names.MACHINE, names.VSPHERE_MACHINE, names.VSPHERE_V
 
 
 def connect(options: argparse.Namespace) -> Client | None:
-    """None for somebody who names a vCenter and has no kubeconfig at all."""
+    """None for somebody who names a vCenter, and has no kubeconfig or does not need it to work."""
+    named = named_servers(options, os.environ)
     given = options.context or any(map(os.environ.get, ("KUBECONFIG", "KUBERNETES_SERVICE_HOST")))
     has_kubeconfig = given or Path("~/.kube/config").expanduser().exists()
-    if not has_kubeconfig and options.only != "kubernetes" and named_servers(options, os.environ):
+    if not has_kubeconfig and options.only != "kubernetes" and named:
         return None
     try:
         client = Client(options.context)
         client.check()
     except KubeError as error:
+        if options.only == "vcenter" and named:
+            complain(f"using your own credentials, and not CAPV's: {error}")
+            return None
         raise UnusableError(str(error)) from None
     return client
 

@@ -25,7 +25,7 @@ class ControlError(Exception):
 class Calls:
     """Calls since the simulator started, and the SOAP sessions that are open now.
 
-    Requests to the REST API count as the methods `RestLogin`, `RestLogout` and `RestTagging`.
+    Requests to the REST API count as the methods `RestLogin`, `RestLogout`, `RestSession` and `RestTagging`.
     """
 
     methods: Counter[str]

@@ -126,9 +126,11 @@ def test_a_vcenter_that_cannot_be_used_is_exit_2(run, mistake, cause):
     assert (code, output, cause in errors, "hunter2" in errors) == (2, "", True, False)
 
 
-def test_a_kubeconfig_that_cannot_be_used_is_exit_2(run, monkeypatch, tmp_path):
+def test_a_kubeconfig_that_cannot_be_used_is_exit_2_unless_only_vcenter_is_checked(run, monkeypatch, tmp_path):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
 
     code, output, errors = run()
 
     assert (code, output, "kubeconfig" in errors) == (2, "", True)
+    code, _, errors = run("--only=vcenter")
+    assert (code, "using your own credentials" in errors) == (0, True)

@@ -10,7 +10,7 @@ import (
 )
 
 // restMethods are the names under which requests to the REST API are counted and troubled.
-var restMethods = []string{"RestLogin", "RestLogout", "RestTagging"}
+var restMethods = []string{"RestLogin", "RestLogout", "RestSession", "RestTagging"}
 
 // restSession is a login to the REST API, which is apart from that to the SOAP API.
 type restSession struct {
@@ -39,6 +39,8 @@ func (v *vCenter) serveREST(inner http.Handler, w http.ResponseWriter, r *http.R
 		} else if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, "/session") {
 			method = "RestLogout"
 			delete(v.restSessions, token)
+		} else if strings.HasSuffix(r.URL.Path, "/session") {
+			method = "RestSession" // CAPV asks whether its session lives, on every reconcile
 		}
 		v.counts.add(session.user, method)
 		injected = v.faults.take(method, session.user)
