@@ -46,11 +46,22 @@ def load_documents(text: str, max_aliased: int = MAX_ALIASED_NODES) -> Iterator[
         problem = " ".join(filter(None, (error.problem, error.context)))
         if mark and start and start.line != mark.line:
             problem += f" that starts on line {start.line + 1}"
+        if mark:
+            problem += invisible_cause(text[max(0, mark.index - 200) : mark.index + 1])
         raise DocumentError(mark.line + 1 if mark else 1, problem) from None
     except yaml.reader.ReaderError as error:  # libyaml counts bytes
         raise DocumentError(text.encode().count(b"\n", 0, error.position) + 1, str(error.reason)) from None
     except UnicodeError:
         raise DocumentError(1, "holds a character that is not valid Unicode") from None
+
+
+def invisible_cause(text: str) -> str:
+    """For text that ends where it stops making sense, and that may have been pasted from a web page."""
+    if text.endswith("\t"):
+        return "; indent with spaces, not tabs"
+    if text.endswith("`"):
+        return "; remove the ``` of Markdown"
+    return "; replace the no-break spaces (U+00A0) with plain ones" if "\xa0" in text else ""
 
 
 class _Builder:

@@ -23,8 +23,9 @@ def _mebibytes(value: object) -> int:
 
 
 def _whole_number(value: object) -> int:
-    if re.fullmatch("[0-9]{1,12}|0[xX][0-9a-fA-F]{1,8}", text := str(value) if isinstance(value, str | int) else ""):
-        return int(text, 16 if "x" in text.lower() else 10)
+    text = str(value) if isinstance(value, str | int) else ""
+    if re.fullmatch(r"[0-9]{1,12}(\.0+)?|0[xX][0-9a-fA-F]{1,8}", text):  # a spreadsheet exports 32 as 32.0
+        return int(text.partition(".")[0], 16 if "x" in text.lower() else 10)
     raise ValueError(f"must be a whole number, not {shorten(text)!r}" if text else "must be a whole number")
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from capv_affinity.api import names
+from capv_affinity.api.documents import invisible_cause
 from capv_affinity.api.model import shorten, suggest
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, dig, name_of, owner_of
@@ -14,7 +15,7 @@ from capv_affinity.manifests.checks import check, having, text
 from capv_affinity.manifests.errors import FieldError
 from capv_affinity.manifests.files import Files
 from capv_affinity.manifests.origins import Origin, documents_in
-from capv_affinity.manifests.shapes import CLUSTER_SCOPED, OWNER, Fields, check_object, shape_of
+from capv_affinity.manifests.shapes import CLUSTER_SCOPED, OWNER, Fields, check_object, check_spelling, shape_of
 
 _TYPED = having({"apiVersion": text, "kind": text}, "apiVersion", "kind")
 _OUR_KINDS = (names.POLICY.name, names.GLOBAL_POLICY.name, names.PLACEMENT.name, "Inventory")
@@ -92,7 +93,8 @@ def _objects_in(value: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]:
             yield from _objects_in(item, origin.below(index))
         return
     if not isinstance(value, dict):
-        raise origin.error("this is not a Kubernetes object, which is a mapping with apiVersion and kind")
+        cause = invisible_cause(str(value)[:200])
+        raise origin.error(f"this is not a Kubernetes object, which is a mapping with apiVersion and kind{cause}")
     kind = value.get("kind")
     if isinstance(kind, str) and kind.endswith("List") and "items" in value:
         if not isinstance(items := value["items"] or [], list):
@@ -105,6 +107,7 @@ def _objects_in(value: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]:
         try:
             check(value, _TYPED)
             _check_our_kinds(value)
+            check_spelling(_kind_of(value))
         except FieldError as error:
             raise origin.field_error(error) from None
         yield value, origin

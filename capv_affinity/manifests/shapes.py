@@ -1,5 +1,7 @@
 """The fields that are read of each kind, in both API versions. A kind that has no shape is of no use."""
 
+from unicodedata import normalize
+
 from capv_affinity.api import names, owners
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json
@@ -17,6 +19,7 @@ from capv_affinity.manifests.checks import (
     quantity,
     text,
 )
+from capv_affinity.manifests.errors import FieldError
 
 Fields = dict[str, Shape]
 
@@ -146,6 +149,23 @@ def shape_of(kind: Kind, obj: Json) -> Fields | None:
     if owners.is_control_plane(kind) or owners.makes_machines(kind, obj):
         return OWNER
     return _CONTROL_PLANE_TEMPLATE if kind.name.endswith("ControlPlaneTemplate") else None
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, normalize("NFKC", name).lower())).removesuffix("s")
+
+
+_KUBEADM = Kind("controlplane.cluster.x-k8s.io", "KubeadmControlPlane")
+_BY_LETTERS = {
+    (kind.group, _letters(kind.name)): kind
+    for kind in (*_SHAPES, names.MACHINE_SET, names.MACHINE_DEPLOYMENT, _KUBEADM)
+}
+
+
+def check_spelling(kind: Kind) -> None:
+    """The apiserver would refuse `machineset`. Skipped as being of no use, it would leave a plan that looks fine."""
+    if kind not in _SHAPES and (meant := _BY_LETTERS.get((kind.group, _letters(kind.name)), kind)) != kind:
+        raise FieldError(f"unknown kind {kind.name!r}; did you mean {meant.name}?", "kind")
 
 
 def check_object(obj: Json, fields: Fields) -> None:

@@ -94,6 +94,10 @@ def test_however_the_objects_are_written(way, clean):
     assert plan(WRITTEN_AS[way], HOSTS) == clean
 
 
+def test_an_inventorys_numbers_may_come_from_a_spreadsheet(clean):
+    assert plan(CLEAN, HOSTS.replace("cpus: 8", "cpus: 8.0")) == clean
+
+
 def test_a_folder_is_read_at_any_depth_and_may_hold_other_files(clean):
     save("repo/a/b/set.YML", OBJECTS[0])
     save("repo/template.json", json.dumps(OBJECTS[1]))
@@ -138,7 +142,14 @@ spec:
         ("Key: host", "Key: ${KEY}", "the variable ${KEY} is not filled in"),
         ("numCPUs: 8", "numCPUs: [8]", "in.yaml:24: VSphereMachineTemplate big: spec.template.spec.numCPUs: must be"),
         ("replicas: 2", "replicas: 2\n  replicas: 3", "in.yaml:8: replicas is given twice"),
-        ("  replicas: 2", "\treplicas: 2", "in.yaml:7: "),
+        ("  replicas: 2", "\treplicas: 2", "indent with spaces, not tabs"),
+        (
+            "kind: MachineSet",
+            "kind: machinesets",
+            "in.yaml:2: kind: unknown kind 'machinesets'; did you mean MachineSet?",
+        ),
+        (": ", ":\xa0", "replace the no-break spaces"),
+        ("apiVersion: cluster", "```yaml\napiVersion: cluster", "remove the ``` of Markdown"),
         ("  name: big\n", "  labels: {}\n", "in.yaml:20: VSphereMachineTemplate: metadata.name: is required"),
         ("kind: MachineSet\n", "", "in.yaml:1: kind: is required"),
         ("placement: |", "placement:", "in.yaml:11: MachineSet web: spec.template.metadata.annotations.capv-"),
