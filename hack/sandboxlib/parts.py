@@ -27,7 +27,7 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
 
 
-def prepare(name: str, folder: Folder, kube: Kube) -> Launch:
+def prepare(name: str, folder: Folder, kube: Kube, flags: tuple[str, ...] = ()) -> Launch:
     """Put in place what the part needs. Safe to repeat."""
     settings = folder.settings
     ready: Callable[[], object]
@@ -45,7 +45,7 @@ def prepare(name: str, folder: Folder, kube: Kube) -> Launch:
             ready = _after_logging(folder, name, "Guests are ready")
             return Launch(commands.guests(folder), ready, {"PYTHONPATH": str(ROOT / "hack")})
         case "controller":
-            return _controller(folder, kube)
+            return _controller(folder, kube, observing="--observe" in flags)
         case _:
             assert name in MANAGERS
             if name == "capv":
@@ -63,7 +63,7 @@ def _give_capv_credentials(folder: Folder, kube: Kube) -> None:
     kube.apply(manifest("v1", "Secret", "capv-system", name, stringData={"credentials.yaml": text}))
 
 
-def _controller(folder: Folder, kube: Kube) -> Launch:
+def _controller(folder: Folder, kube: Kube, *, observing: bool) -> Launch:
     if not folder.thumbprint.exists():  # Kept, so that the controller can be started while vcsim is down.
         folder.thumbprint.write_text(Vcsim(folder.settings.vcsim_url).thumbprint)
     manifests.install_controller(folder, kube)
@@ -74,7 +74,8 @@ def _controller(folder: Folder, kube: Kube) -> Launch:
     kubeconfig.write_text(pki.kubeconfig(folder, {"token": answer["status"]["token"]}))
 
     def ready() -> bool:
-        return _answers(f"http://{folder.settings.address('controller-health')}/readyz") and _holds_clones(kube)
+        answers = _answers(f"http://{folder.settings.address('controller-health')}/readyz")
+        return answers and (observing or _holds_clones(kube))
 
     return Launch(commands.controller(folder), ready, {"KUBECONFIG": str(kubeconfig)})
 

@@ -57,12 +57,13 @@ class Sandbox:
             with self.folder.locked():
                 self._bring_down()
 
-    def start(self, name: str) -> None:
+    def start(self, name: str, *flags: str) -> None:
+        """`flags` are added to the part's own, for this run."""
         self._check(name)
         with self.folder.locked():
             if not self.processes[name].running():
                 try:
-                    self._start(name)
+                    self._start(name, flags=flags)
                 except BaseException:
                     self.processes[name].stop(grace=0)
                     raise
@@ -104,11 +105,11 @@ class Sandbox:
         for name in servers:
             self.processes[name].stop(grace=0)
 
-    def _start(self, *names: str) -> None:
+    def _start(self, *names: str, flags: tuple[str, ...] = ()) -> None:
         launches = {}
         for name in names:
-            launches[name] = parts.prepare(name, self.folder, self.kube)
-            self.processes[name].spawn(launches[name].command, launches[name].env)
+            launches[name] = parts.prepare(name, self.folder, self.kube, flags)
+            self.processes[name].spawn([*launches[name].command, *flags], launches[name].env)
         for name, launch in launches.items():
             self._await(name, launch)
 

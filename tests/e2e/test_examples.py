@@ -9,7 +9,9 @@ from tests.examples import EXAMPLES
 
 pytestmark = pytest.mark.overlap
 
-WITH_A_TEST_OF_THEIR_OWN = {"capacity", "layers", "local-disks", "min-domains", "racks"}
+# These begin a longer scenario: below, or in the tests of day two.
+CONTINUED = {"capacity", "layers", "local-disks", "min-domains", "racks"}
+CONTINUED |= {"maintenance", "place-only", "repair", "spread"}
 
 
 def counted(site, kind, name, **counts):
@@ -20,7 +22,7 @@ def counted(site, kind, name, **counts):
     return site.eventually(f"{kind} {name} to count {counts}", status)
 
 
-@pytest.mark.parametrize("name", sorted(EXAMPLES.keys() - WITH_A_TEST_OF_THEIR_OWN))
+@pytest.mark.parametrize("name", sorted(EXAMPLES.keys() - CONTINUED))
 def test_an_example_runs_as_planned(new_site, name):
     run_example(new_site, name)
 
