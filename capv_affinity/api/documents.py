@@ -80,6 +80,9 @@ class _Builder:
 
     def _node(self, event: Any, depth: int) -> Any:
         if event.anchor is None:
+            if type(event) is ScalarEvent and event.value not in _NULLS:  # by far the most common
+                self._nodes += 1
+                return event.value
             return self._value(event, depth)
         if type(event) is AliasEvent:
             return self._alias(event, depth)

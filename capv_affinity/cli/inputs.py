@@ -1,6 +1,5 @@
 """The manifests that `-f` names, and the way from a fault in them back to its file and line."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -26,14 +25,10 @@ class Finding(NamedTuple):
 
 @contextmanager
 def reading() -> Iterator[None]:
-    """What is read stays in use until the process ends, so the collector would only go over it again and again."""
-    gc.disable()
     try:
         yield
     except InputError as error:
         raise UnusableError(str(error)) from None
-    finally:
-        gc.enable()
 
 
 def load(paths: Sequence[str], namespace: str, *, sample: bool = False) -> tuple[Fleet, list[Finding]]:

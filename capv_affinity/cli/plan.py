@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
+from capv_affinity.cli.garbage import uncollected
 from capv_affinity.cli.options import add_manifest_options, add_output_option, add_vcenter_options
 from capv_affinity.cli.output import complain, ink_for_stdout, serialise, write
 
@@ -21,6 +22,7 @@ def register(commands: Any) -> None:
     add_vcenter_options(parser)
 
 
+@uncollected()
 def plan(options: argparse.Namespace) -> int:
     from capv_affinity.cli.inputs import load, reading
     from capv_affinity.cli.vcenter import read_live_inventory

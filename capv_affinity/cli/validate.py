@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE
+from capv_affinity.cli.garbage import uncollected
 from capv_affinity.cli.options import add_manifest_options, add_output_option
 from capv_affinity.cli.output import ink_for_stdout, serialise, write
 from capv_affinity.plan.ink import Style, counted
@@ -17,6 +18,7 @@ def register(commands: Any) -> None:
     add_output_option(parser, "table", "json", "yaml")
 
 
+@uncollected()
 def validate(options: argparse.Namespace) -> int:
     from capv_affinity.cli.inputs import load, reading
     from capv_affinity.manifests.origins import spell

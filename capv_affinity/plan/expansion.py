@@ -144,9 +144,10 @@ class _Expander:
         return ref
 
     def _free_names(self, owner: Ref) -> Iterator[str]:
-        objects = self._space.objects
-        for name in (f"{owner.name}-{number}" for number in count()):
-            if not any(objects.get(kind, owner.namespace, name) for kind in (names.MACHINE, names.VSPHERE_MACHINE)):
+        get, namespace = self._space.objects.get, owner.namespace
+        for number in count():
+            name = f"{owner.name}-{number}"
+            if not (get(names.MACHINE, namespace, name) or get(names.VSPHERE_MACHINE, namespace, name)):
                 yield name
 
     def _domains(self, pool: Pool) -> Iterator[str | None]:

@@ -99,9 +99,10 @@ def _has_yielded(machine: Machine, inventory: Inventory, result: Schedule) -> bo
 
 def _observed(fleet: Fleet, inventory: Inventory, where: Whereabouts, result: Schedule) -> Iterator[str]:
     """What `mode: Observe` does nothing to prevent, and would then report."""
-    new = decided(where.pending, result)
-    watched = [machine for machine, *_ in new if machine.intent.reported is not machine.constraints]
-    violations = schedule(inventory, fleet.objects, [*where.placed, *new], ()).violations if watched else {}
+    watched = [e.machine for e in where.pending if e.machine.intent.reported is not e.machine.intent.constraints]
+    if not watched:
+        return
+    violations = schedule(inventory, fleet.objects, [*where.placed, *decided(where.pending, result)], ()).violations
     for machine in watched:
         for violation in violations.get(machine.key, ()):
             yield f"{pool_name(machine)}: mode: Observe places nothing, so expect a report that a host {violation}"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations, islice
 
 from capv_affinity.inventory.model import Rule, RuleType
-from capv_affinity.rules import naming
+from capv_affinity.rules import kinship, naming
 from capv_affinity.rules.cover import Pairs, cliques, members
 from capv_affinity.rules.model import Resident, Wanted
 from capv_affinity.rules.split import split_hosts
@@ -19,25 +19,37 @@ def keep_apart(
     residents: Sequence[Resident], hosts: Collection[str], ours: Collection[Rule], frozen: Collection[Rule]
 ) -> Iterator[Wanted]:
     """`ours` are the rules that we have there now. The `frozen` among them stay as they are, so they need no twin."""
-    bit = {resident.vm: 1 << index for index, resident in enumerate(residents)}
+    parting: dict[str, list[Rule]] = defaultdict(list)
+    for rule in ours:
+        for vm in rule.vms if rule.type is RuleType.ANTI_AFFINITY and rule.enabled and rule.mandatory else ():
+            parting[vm].append(rule)
+    for rivals in kinship.rivals(residents, HOSTNAME):
+        bit = {rival.vm: 1 << index for index, rival in enumerate(rivals)}
+        live = {rule for vm in bit for rule in parting.get(vm, ())}
+        parted = {rule: sum(bit.get(vm, 0) for vm in rule.vms) for rule in live}
+        yield from _cover(rivals, hosts, ours, [*parted.values()], [parted[rule] for rule in live if rule in frozen])
 
-    def parted_by(rules: Iterable[Rule]) -> list[int]:
-        live = (rule for rule in rules if rule.type is RuleType.ANTI_AFFINITY and rule.enabled and rule.mandatory)
-        return [sum(bit.get(vm, 0) for vm in rule.vms) for rule in live]
 
+def _cover(
+    residents: Sequence[Resident], hosts: Collection[str], ours: Collection[Rule], parted: list[int], frozen: list[int]
+) -> Iterator[Wanted]:
     terms = _sides_of_terms(residents)
-    to_part = _pairs_to_part(residents, terms.values(), parted_by(ours))
+    to_part = _pairs_to_part(residents, terms.values(), parted)
     uncovered = to_part.copy()
-    for clique in parted_by(frozen):
+    for clique in frozen:
         uncovered.discard(clique, clique)
 
     for term, (owners, matches) in terms.items():
         endpoint = residents[next(members(owners))].endpoint
-        trial = cliques(owners, matches, to_part, uncovered.copy())
-        if next(islice(trial, MAX_RULES_PER_TERM, None), None):
+        left = uncovered.copy()
+        found = list(islice(cliques(owners, matches, to_part, left), MAX_RULES_PER_TERM + 1))
+        if len(found) > MAX_RULES_PER_TERM:
             yield from _split(term, endpoint, residents, (owners, matches), hosts, ours, uncovered)
+            found = list(cliques(owners, matches, to_part, uncovered))
+        else:
+            uncovered = left
         stem = naming.stem(term.peers, endpoint, "apart")
-        for clique in cliques(owners, matches, to_part, uncovered):
+        for clique in found:
             yield Wanted(stem, Rule("", RuleType.ANTI_AFFINITY, frozenset(residents[i].vm for i in members(clique))))
 
 
@@ -49,10 +61,11 @@ def _sides_of_terms(residents: Sequence[Resident]) -> dict[Term, tuple[int, int]
         for term in resident.constraints.apart:
             if term.key == HOSTNAME:
                 owners[term] |= 1 << index
-    terms = TermIndex(owners)
-    for index, resident in enumerate(residents):
-        for term in terms.about(resident.identity):
-            matches[term] |= 1 << index
+    terms, start = TermIndex(owners), 0
+    for replicas in kinship.replicas(residents):
+        for term in terms.about(replicas[0].identity):
+            matches[term] |= ((1 << len(replicas)) - 1) << start
+        start += len(replicas)
     return {term: (owners[term], matches[term]) for term in sorted(owners)}
 
 
@@ -65,7 +78,8 @@ def _pairs_to_part(residents: Sequence[Resident], terms: Iterable[tuple[int, int
     running = sum(resident.running << index for index, resident in enumerate(residents))
     together = Pairs(len(residents))
     for on_host in _by_host(residents).values():
-        together.add(on_host, on_host)
+        if on_host.bit_count() > 1:
+            together.add(on_host, on_host)
     for clique in parted:
         together.discard(clique & running, clique & running)
     by_name = {(resident.identity.namespace, resident.name): 1 << index for index, resident in enumerate(residents)}

@@ -7,10 +7,11 @@ host, and a layer is split so that a host is spare. Seven VMs that stand 3, 2, 2
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from math import ceil
 
 from capv_affinity.inventory.model import Rule, RuleType
-from capv_affinity.rules import naming
+from capv_affinity.rules import kinship, naming
 from capv_affinity.rules.model import Resident, Wanted
 from capv_affinity.scheduler.constraints import Term
 from capv_affinity.scheduler.scores import SPREAD_WEIGHT
@@ -19,12 +20,13 @@ from capv_affinity.scheduler.topology import HOSTNAME
 
 def keep_spread(residents: Sequence[Resident], hosts: Collection[str]) -> Iterator[Wanted]:
     by_term: dict[Term, list[Resident]] = defaultdict(list)
-    for resident in residents:
-        if term := _heaviest(resident):
-            by_term[term].append(resident)
+    for replicas in kinship.replicas(residents):
+        if term := _heaviest(replicas[0]):
+            by_term[term] += replicas
 
+    hosts_among = cache(lambda eligible: len(eligible.intersection(hosts)))
     for term, members in sorted(by_term.items()):
-        largest = min(len(eligible.intersection(hosts)) for eligible in {member.eligible for member in members}) - 1
+        largest = min(map(hosts_among, {member.eligible for member in members})) - 1
         if largest < 2:
             continue
         layers: dict[int, list[str]] = defaultdict(list)

@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
-from operator import attrgetter
 from typing import NamedTuple
 
 from capv_affinity.inventory.model import Rule, RuleType
-from capv_affinity.rules import naming
+from capv_affinity.rules import kinship, naming
 from capv_affinity.rules.model import Resident, Wanted
 from capv_affinity.scheduler.constraints import Constraints, HostTerms, Peers, TermIndex
 from capv_affinity.scheduler.selectors import Labels, Requirement
@@ -44,7 +43,7 @@ class Required(NamedTuple):
 
 def pin(residents: Sequence[Resident], hosts: Mapping[str, Labels], required: Required) -> Iterator[Wanted]:
     groups: dict[tuple[Peers, _Pin], list[Resident]] = defaultdict(list)
-    for replicas in _replicas(residents):
+    for replicas in kinship.replicas(residents):
         constraints = replicas[0].constraints
         pool, keys = Peers(*replicas[0].identity[:3]), list(_keys(replicas[0], required))
         if constraints.host_terms or constraints.host_preferences:
@@ -65,11 +64,6 @@ def pin(residents: Sequence[Resident], hosts: Mapping[str, Labels], required: Re
         if not (found.is_domain and len(allowed) == len(hosts)):  # DRS does not leave its compute cluster anyway
             rule = Rule("", RuleType.VM_HOST, frozenset(member.vm for member in members), allowed, found.mandatory)
             yield Wanted(naming.stem(pool, members[0].endpoint, "pin", found), rule)
-
-
-def _replicas(residents: Sequence[Resident]) -> Iterator[list[Resident]]:
-    """Runs of residents that the same terms apply to."""
-    return (list(run) for _, run in groupby(residents, attrgetter("identity", "constraints", "has_failure_domain")))
 
 
 def _by_host_affinity(constraints: Constraints, labels: Labels) -> Iterator[_Pin]:

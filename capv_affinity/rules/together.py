@@ -13,6 +13,8 @@ from capv_affinity.scheduler.topology import HOSTNAME
 def keep_together(residents: Sequence[Resident], ours: Collection[Rule]) -> Iterator[Wanted]:
     """VMs that match each other get one rule. A follower is tied to one anchor: tied to every match, it would tie
     those to each other as well."""
+    if not any(resident.constraints.together or resident.constraints.group for resident in residents):
+        return
     by_host: dict[str, list[Resident]] = defaultdict(list)
     for resident in residents:
         if not resident.leaving:

@@ -86,18 +86,19 @@ class Board(Ledger):
         """The wishes of a VM on the board that do not come true."""
         if not (wishes := [score for score in self.scores[shape] if score.wish]):
             return []
-        with self._without([(shape, host)]):
-            return [score.wish for score in wishes if not score.granted() >> host & 1]
+        self.count(shape, host, -1)
+        given_up = [score.wish for score in wishes if not score.granted() >> host & 1]
+        self.count(shape, host, +1)
+        return given_up
 
     @contextmanager
     def _without(self, seats: Sequence[Seat]) -> Iterator[None]:
         """The VMs count for no term meanwhile. They still take room."""
-        tallied = [(tally, host) for shape, host in seats for tally in self.tallies_of[shape]]
-        for tally, host in tallied:
-            tally.change(host, -1)
+        for seat in seats:
+            self.count(*seat, -1)
         yield
-        for tally, host in tallied:
-            tally.change(host, +1)
+        for seat in seats:
+            self.count(*seat, +1)
 
 
 def inflect(reason: str, hosts: int) -> str:

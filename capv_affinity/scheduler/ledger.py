@@ -84,9 +84,12 @@ class Ledger:
         if not settled and (moving := self.moving.get((shape, host))):
             self.disks.remove(moving.pop())
 
-    def _change(self, shape: Shape, host: int, by: int, settled: bool) -> None:
+    def count(self, shape: Shape, host: int, by: int) -> None:
         for tally in self.tallies_of[shape]:
             tally.change(host, by)
+
+    def _change(self, shape: Shape, host: int, by: int, settled: bool) -> None:
+        self.count(shape, host, by)
         for load, amount, ceiling in self._charges[shape]:
             load.change(host, by * amount, None if settled else ceiling)
         self.by_free_memory.change(host, by * shape.uses.get(MEMORY, 0))

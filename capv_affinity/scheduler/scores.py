@@ -73,7 +73,7 @@ def tiers(scores: Iterable[Score], hosts: Mask) -> dict[int, Mask]:
 
 
 def _per_vm(tally: Tally, weight: int) -> Callable[[], Iterable[tuple[int, Mask]]]:
-    return lambda: ((weight * count, hosts) for count, hosts in tally.levels.items())
+    return lambda: [(weight * count, hosts) for count, hosts in tally.levels.items()]
 
 
 def _of_group(members: Tally, key: str) -> Score:

@@ -105,7 +105,9 @@ def _inline_layers(obj: Json) -> list[Layer]:
 
 def _inline(obj: Json) -> Iterator[Declaration | InvalidError]:
     for template in _TEMPLATES:
-        for key, text in (dig(obj, *template, "metadata", "annotations") or {}).items():
+        if not (part := dig(obj, *template)):
+            continue
+        for key, text in (dig(part, "metadata", "annotations") or {}).items():
             path = (*template, "metadata", "annotations", key)
             if key == names.DECLARATION:
                 try:
@@ -114,7 +116,7 @@ def _inline(obj: Json) -> Iterator[Declaration | InvalidError]:
                     yield InvalidError(f"annotation {key}: {error}", (*path, *error.path))
             elif _is_mistyped(key):
                 yield InvalidError(f"unknown annotation {key}; did you mean {names.DECLARATION}?", path)
-        for field in sorted(_FIELDS.intersection(dig(obj, *template, "spec") or ()), key=str):
+        for field in sorted(_FIELDS.intersection(dig(part, "spec") or ()), key=str):
             path = (*template, "spec", str(field))
             advice = f"Cluster API has no such field; did you mean to write it in the annotation {names.DECLARATION}?"
             yield InvalidError(f"{'.'.join(path)}: {advice}", path)

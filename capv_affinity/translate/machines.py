@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import (
@@ -50,6 +49,7 @@ class Machine:
     reach: Reach
     obstacle: Obstacle | None
     """What keeps a host from being chosen, before vCenter is even asked."""
+    is_deleting: bool
 
     @property
     def identity(self) -> Identity:
@@ -74,10 +74,6 @@ class Machine:
     @property
     def holds_quorum(self) -> bool:
         return self.is_control_plane or names.ETCD_CLUSTER in self.identity.labels
-
-    @cached_property
-    def is_deleting(self) -> bool:
-        return is_deleting(self.object) or is_deleting(self.vsphere_machine) or is_deleting(self.vsphere_vm)
 
     @property
     def is_outdated(self) -> bool:
@@ -162,11 +158,15 @@ class _Reader:
         vsphere_machine = self._objects.get(*infrastructure)
         if vsphere_machine is None or infrastructure in self._vms:
             return self._read(obj, infrastructure)
-        nameless = [each | {"metadata": each["metadata"] | {"name": ""}} for each in (obj, vsphere_machine)]
-        nameless[0]["spec"] = obj["spec"] | {"infrastructureRef": None}
+        nameless = [
+            obj | {"metadata": obj["metadata"] | {"name": ""}, "spec": obj["spec"] | {"infrastructureRef": None}},
+            vsphere_machine | {"metadata": vsphere_machine["metadata"] | {"name": ""}},
+        ]
         if self._last and self._last[0] == nameless and not self._last[1].obstacle:  # which may name the Machine
+            twin = object.__new__(Machine)  # several times faster than `replace`
             key = f"{infrastructure.namespace}/{name_of(obj)}"
-            return replace(self._last[1], key=key, object=obj, vsphere_machine=vsphere_machine)
+            vars(twin).update(vars(self._last[1]), key=key, object=obj, vsphere_machine=vsphere_machine)
+            return twin
         self._last = nameless, self._read(obj, infrastructure)
         return self._last[1]
 
@@ -198,6 +198,7 @@ class _Reader:
             hardware=hardware,
             reach=reach,
             obstacle=declared.obstacle or (astray if vsphere_machine else Obstacle.missing(infrastructure)),
+            is_deleting=is_deleting(obj) or is_deleting(vsphere_machine) or is_deleting(vsphere_vm),
         )
 
     def _intent(self, obj: Json, declared: Declared) -> Intent:

@@ -66,7 +66,14 @@ def decide_all(scheduler, port):
         {
             "percentageOfNodesToScore": 100,
             "profiles": [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}],
-            "extenders": [{"urlPrefix": f"http://127.0.0.1:{port}", "filterVerb": "filter", "nodeCacheCapable": True}],
+            "extenders": [
+                {
+                    "urlPrefix": f"http://127.0.0.1:{port}",
+                    "filterVerb": "filter",
+                    "nodeCacheCapable": True,
+                    "httpTimeout": "5m",
+                }
+            ],
         }
     )
 
