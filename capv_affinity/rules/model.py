@@ -14,6 +14,7 @@ class Resident:
     vm: str
     host: str
     running: bool
+    """Or off, and sure to be given a host by DRS when it is powered on."""
     name: str
     """The Machine's, which orders residents: unlike the VM's id, it is known before the VM exists."""
     identity: Identity

@@ -6,6 +6,7 @@ from capv_affinity.api import names
 from capv_affinity.api.objects import Ref, dig
 from capv_affinity.inventory.model import Drs, HostState
 from capv_affinity.reconcile.actions import Move, Write
+from capv_affinity.reconcile.world import Reading
 from tests import builders
 from tests.simulation import day_two_promises as promises
 from tests.simulation.fleet import Pool
@@ -30,6 +31,7 @@ class DayTwo(Simulation):
         self.partners = {}
         """By Machine, the sharesWith on record when it was released."""
         self.ever_outgoing = set()
+        self.cornered = set()
 
     def draw(self):
         rng = self.rng
@@ -79,6 +81,8 @@ class DayTwo(Simulation):
 
     def decide(self):
         world, outcome = super().decide()
+        if isinstance(reading := world.readings[SESSION], Reading):
+            self.cornered.update(name for name in self.released_by if promises.is_cornered(self, reading, name))
         for action in outcome.actions:
             if isinstance(action, Write) and action.ref.kind == names.VSPHERE_VM:
                 self.released_by[action.ref.name] = getattr(world.readings[SESSION], "began", 0)

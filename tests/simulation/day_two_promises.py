@@ -4,7 +4,7 @@ from itertools import combinations
 
 from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Ref, annotations_of, condition_of, dig, is_deleting
-from capv_affinity.inventory.model import Drs
+from capv_affinity.inventory.model import Drs, HostState
 from tests.simulation.process import SESSION
 
 
@@ -24,7 +24,7 @@ def _placement(sim, name):
 def first_boot_is_right(sim, name):
     """1. Nobody can answer for what a person or HA did after the reading on which the VM was released."""
     vms, since = sim.vcenter.vms, sim.released_by.get(name, 0)
-    if sim.disturbed.get(None, -1) >= since:
+    if sim.disturbed.get(None, -1) >= since or name in sim.cornered:
         return
     drs_has_a_say = sim.vcenter.clusters["c1"].drs in (Drs.PARTIALLY_AUTOMATED, Drs.FULLY_AUTOMATED)
     modes = ("Enforce",) if drs_has_a_say else ("Enforce", "PlaceOnly")
@@ -34,6 +34,16 @@ def first_boot_is_right(sim, name):
     for other in beside:
         assert sim.pool_of[name].conduct["surge"] == "ShareWithOutgoing"
         assert other in sim.ever_outgoing, f"{name} shares with {other}, which was never outgoing"
+
+
+def is_cornered(sim, reading, name):
+    """Released and still off, with a running peer on every host. Promise 3 then wins: no rule stops its boot."""
+    inventory = reading.inventory
+    if name not in inventory.vms or inventory.vms[name].powered_on:
+        return False
+    running = (vm for vm in inventory.vms.values() if vm.powered_on and vm.id in sim.pool_of)
+    taken = {vm.host for vm in running if _parted(sim, name, vm.id, "Enforce") and vm.id != sim.partners.get(name)}
+    return all(host.id in taken or host.state is not HostState.CONNECTED for host in inventory.hosts.values())
 
 
 def migration_is_called_for(sim, world, move):

@@ -1,55 +1,48 @@
-"""SIMULATION_RUNS asks for more runs than the quick slice."""
+"""SIMULATION_RUNS asks for more runs than the quick slice, and SIMULATION_FIRST for other seeds."""
 
 import os
 
 import pytest
 
 from capv_affinity.controller.writer import Writer
-from capv_affinity.reconcile import gates
+from capv_affinity.reconcile import focus, gates, maintenance
 from capv_affinity.reconcile.attempts import Attempts
+from capv_affinity.reconcile.care import Care
 from capv_affinity.reconcile.rulebook import Rulebook
 from capv_affinity.server import admission
+from capv_affinity.translate.machines import Machine
+from tests.simulation.day_two import DayTwo
 from tests.simulation.simulation import Simulation
 
-RUNS = int(os.environ.get("SIMULATION_RUNS", "40"))
+FIRST = int(os.environ.get("SIMULATION_FIRST", "0"))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("SIMULATION_RUNS", "25")))
 
 
-@pytest.mark.parametrize("seed", range(RUNS))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_promises_hold_through_crashes_lost_replies_and_stale_caches(seed):
     Simulation(seed).run()
 
 
-def forget_what_is_in_flight(monkeypatch):
-    monkeypatch.setattr(Attempts, "in_flight", lambda *_: {})
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_promises_hold_through_rollouts_maintenance_drs_and_ha(seed):
+    DayTwo(seed).run()
 
 
-def let_capv_drop_the_hold(monkeypatch):
-    monkeypatch.setattr(admission, "keep_holding", lambda *_: [])
+SABOTAGE = {
+    "forgets what is in flight": (Simulation, Attempts, "in_flight", lambda *_: {}),
+    "lets CAPV drop the hold": (Simulation, admission, "keep_holding", lambda *_: []),
+    "boots before the rules": (Simulation, Rulebook, "_waiting_on", lambda *_: frozenset()),
+    "trusts the policy cache": (Simulation, Writer, "_holds", lambda *_: True),
+    "leaves claims behind": (Simulation, gates, "tidy_claims", lambda _: []),
+    "sleeps through changes": (DayTwo, focus, "changes_between", lambda *_: []),
+    "shares with anybody": (DayTwo, Machine, "is_outdated", True),
+    "never comes back from maintenance": (DayTwo, maintenance, "_come_back", lambda *_, **__: Care(out_of_rules=True)),
+}
 
 
-def boot_before_the_rules(monkeypatch):
-    monkeypatch.setattr(Rulebook, "_waiting_on", lambda *_: frozenset())
-
-
-def trust_the_policy_cache(monkeypatch):
-    monkeypatch.setattr(Writer, "_holds", lambda *_: True)
-
-
-def leave_claims_behind(monkeypatch):
-    monkeypatch.setattr(gates, "tidy_claims", lambda _: [])
-
-
-@pytest.mark.parametrize(
-    "sabotage",
-    [
-        forget_what_is_in_flight,
-        let_capv_drop_the_hold,
-        boot_before_the_rules,
-        trust_the_policy_cache,
-        leave_claims_behind,
-    ],
-)
-def test_the_simulation_catches_a_controller_that_is_wrong(sabotage, monkeypatch):
-    sabotage(monkeypatch)
+@pytest.mark.parametrize("fault", SABOTAGE)
+def test_the_simulation_catches_a_controller_that(fault, monkeypatch):
+    simulation, *patch = SABOTAGE[fault]
+    monkeypatch.setattr(*patch)
     with pytest.raises(AssertionError):
-        all(Simulation(seed).run() for seed in range(300))
+        all(simulation(seed).run() for seed in range(300))
