@@ -101,7 +101,8 @@ class _Repairs:
     def _choose(self, log: RepairLog) -> dict[Member, Care]:
         cares, ways = {}, {}
         for member in self._wrong:
-            repeats = [attempt for attempt in log.recent(self._now) if attempt.subject == self._subject(member, log)]
+            subjects = member.machine.name, member.machine.identity.pool
+            repeats = [attempt for attempt in log.recent(self._now) if attempt.subject in subjects]
             if len(repeats) >= MAX_REPEATS:
                 why = f"repair has stopped after {len(repeats)} attempts in a day"
                 advice = f"find what undoes it, then remove the Cluster's annotation {names.REPAIRS}"

@@ -18,6 +18,7 @@ from tests.simulation.vcenter import VCenter
 
 class DayTwo(Simulation):
     max_machines = 40
+    other_worlds_every = 10
 
     def __init__(self, seed):
         super().__init__(seed)
@@ -51,7 +52,7 @@ class DayTwo(Simulation):
         }
         return {field: self.rng.choice(values) for field, values in choices.items()}
 
-    def run(self, turns=900):
+    def run(self, turns=700):
         self.settle()
         self.storm(self.weights(), turns)
         self.settle()

@@ -30,14 +30,17 @@ def focus_changes_no_outcome(world, in_flight, now, outcome):
     assert step(world, in_flight, now) == outcome
 
 
-def after_step(sim, world, in_flight, outcome):
-    now = sim.now
-    if isinstance(reading := world.readings[SESSION], Reading) and _may_decide(outcome):
-        _drs_changes_no_decision(world, in_flight, now, reading, outcome)
-    _status_is_disposable(world, in_flight, now, outcome)
+def after_step(sim, world, outcome):
     for action in outcome.actions:
         _is_within_our_remit(sim, action)
         _rests_on_what_is_known(sim, world, action)
+
+
+def in_other_worlds(world, in_flight, now, outcome):
+    """The two promises that take a second step to check."""
+    if isinstance(reading := world.readings[SESSION], Reading) and _may_decide(outcome):
+        _drs_changes_no_decision(world, in_flight, now, reading, outcome)
+    _status_is_disposable(world, in_flight, now, outcome)
 
 
 def _may_decide(outcome):

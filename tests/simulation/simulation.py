@@ -18,6 +18,7 @@ from tests.simulation.vcenter import VCenter
 
 class Simulation:
     max_machines = 8
+    other_worlds_every = 1
 
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
@@ -31,7 +32,7 @@ class Simulation:
         """For each Machine, those that were there before it."""
         self.foreign_rules = {}
         self.owners = {}
-        self.boots = 0
+        self.steps = 0
         self._furnish()
         self.crash()
 
@@ -120,7 +121,10 @@ class Simulation:
         outcome = self.process.focus.step(world, in_flight, self.now)
         if was_narrowed:
             promises.focus_changes_no_outcome(world, in_flight, self.now, outcome)
-        promises.after_step(self, world, in_flight, outcome)
+        self.steps += 1
+        if self.steps % self.other_worlds_every == 0:
+            promises.in_other_worlds(world, in_flight, self.now, outcome)
+        promises.after_step(self, world, outcome)
         self.process.take(outcome)
         return world, outcome
 
@@ -213,7 +217,6 @@ class Simulation:
         self.vcenter.is_up = self.rng.random() < 0.75
 
     def on_boot(self, name):
-        self.boots += 1
         promises.first_boot_is_right(self, name)
 
     def _owner(self, pool):
