@@ -25,11 +25,12 @@ def validate(options: argparse.Namespace) -> int:
 
     with reading():
         fleet, findings = load(options.files, options.namespace or "default", sample=True)
+    warnings = fleet.misplaced if fleet.objects.known else ["the input has no object that could carry a declaration"]
     if options.output == "table":
         ink = ink_for_stdout()
         verdict = ink(counted(len(findings), "problem"), Style.RED) if findings else ink("No problems", Style.GREEN)
-        warnings = (ink(f"warning: {text}", Style.YELLOW) for text in fleet.misplaced)
-        write("\n".join((*(ink(str(finding)) for finding in findings), *warnings, verdict)) + "\n")
+        cautions = (ink(f"warning: {text}", Style.YELLOW) for text in warnings)
+        write("\n".join((*(ink(str(finding)) for finding in findings), *cautions, verdict)) + "\n")
     else:
         problems = [
             {
@@ -43,5 +44,5 @@ def validate(options: argparse.Namespace) -> int:
             }
             for file, line, (ref, message, path) in findings
         ]
-        write(serialise({"problems": problems, "warnings": fleet.misplaced}, options.output))
+        write(serialise({"problems": problems, "warnings": warnings}, options.output))
     return TROUBLE if findings else FINE

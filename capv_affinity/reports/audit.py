@@ -161,7 +161,7 @@ def _problems(member: Member, view: View) -> Iterator[str]:
         yield f"vCenter {view.session.server} does not show its VM, or on which host that is"
     if machine.declared.is_invalid and machine.declared.obstacle:
         yield machine.declared.obstacle.message
-    elif obstacle := schedule.obstacles.get(machine.key):
+    elif obstacle := schedule.obstacles.get(machine.key) or (machine.steered and not host and machine.obstacle):
         yield obstacle.message
     elif host and (violations := schedule.violations.get(machine.key)):
         yield f"{host.name} {' and '.join(violations)}"

@@ -1,31 +1,59 @@
-"""`audit` and `explain` agree with vCenter, and with the controller."""
+"""`audit`, `explain` and a live `plan` agree with vCenter, and with the controller."""
 
+import os
+import subprocess
+
+import pytest
+
+from sandboxlib.environment import PRODUCT
+from sandboxlib.tools import kubernetes_binary
 from tests.e2e.support.builders import HOST_KEY, apart, machine, machine_set
-from tests.plan.support import run
+from tests.plan.support import Result
+
+KINDS = "clusters,machinesets,machines,vsphereclusters,vspheremachinetemplates,vspheremachines,vspherevms"
 
 
-def test_audit_and_explain_say_what_vcenter_has(site, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(site.sandbox.folder.kubeconfig))
+def run(site, program, *arguments, piped=None):
+    folder = site.sandbox.folder
+    own = {"PATH": os.defpath, "KUBECONFIG": folder.kubeconfig, "KUBECACHEDIR": folder.state / "kubectl-cache"}
+    command = [program, *arguments, "-n", site.name]
+    done = subprocess.run(command, input=piped, env=own, capture_output=True, text=True, timeout=120)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+@pytest.mark.overlap
+def test_the_reports_say_what_vcenter_has(new_site):
+    site = new_site.with_cluster()
     together = {"vmAffinity": apart(HOST_KEY)["vmAntiAffinity"]}
     site.apply(machine_set("web", 4, apart(HOST_KEY)))
     for name in ("cp-1", "cp-2"):
         site.apply(*machine(name, site.template(), together, control_plane=True))
     hosts = {name: host.name for name, host in site.booted(5).items()}
+    site.eventually("CAPV to record them", lambda: sum("providerID" in m["spec"] for m in site.items("Machine")) == 5)
     waiting, reason = site.waiting("0/3 hosts available")
 
-    audit = run("audit", "-n", site.name, "-o", "json")
+    audit = run(site, PRODUCT, "audit", "-o", "json")
 
     control_plane, web = audit.json["pools"]
     assert {each["machine"]: each["host"] for pool in (control_plane, web) for each in pool["machines"]} == hosts
     assert (audit.code, control_plane["quorum"]["lostWithHosts"], web["sharedHosts"]) == (1, [hosts["cp-1"]], [])
     assert [(each["machine"], each["reason"]) for each in audit.json["problems"]] == [(waiting, reason)]
 
-    refused = run("explain", waiting, "-n", site.name, "-o", "json")
+    refused = run(site, PRODUCT, "explain", waiting, "-o", "json")
     assert (refused.code, refused.json["reason"]) == (1, reason)
     assert [each["verdict"] for each in refused.json["hosts"][:3]] == ["refused"] * 3
 
     name = web["machines"][0]["machine"]
-    running = run("explain", name, "-n", site.name, "-o", "json")
+    running = run(site, PRODUCT, "explain", name, "-o", "json")
     assert (running.code, running.json["host"]) == (0, hosts[name])
     assert [each["host"] for each in running.json["hosts"] if each["verdict"] == "fits"] == [hosts[name]]
     assert running.json["rules"] == [rule.name for rule in site.vcenter.rules() if name in rule.vms]
+
+    vcsim = site.sandbox.vcsim
+    login = f"--server={vcsim.url}", f"--thumbprint={vcsim.thumbprint}"
+    exported = run(site, kubernetes_binary("kubectl"), "get", KINDS, "-o", "yaml").out
+    plan = run(site, PRODUCT, "plan", "-f", "-", "-o", "json", *login, piped=exported)
+    assert (plan.hosts, plan.rows[waiting]["reason"]) == (hosts | {waiting: None}, reason)
+    assert {rule["name"]: rule["change"] for rule in plan.json["rules"]} == {
+        rule.name: "keep" for rule in site.vcenter.rules()
+    }

@@ -255,6 +255,10 @@ def test_validate_finds_declarations_that_cannot_hold_together():
     assert "two declarations give different groups" in result.out
 
 
+def test_validate_does_not_pass_an_empty_export_in_silence():
+    assert validate(b"").out.startswith("warning: the input has no object")
+
+
 def test_validate_does_not_ask_whether_machines_fit():
     assert validate([workers(replicas=10**9, declares=apart()), template()]).out == "No problems\n"
 

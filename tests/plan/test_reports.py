@@ -129,6 +129,12 @@ def test_declarations_are_judged_where_there_are_any():
     assert problems == dict.fromkeys(("m0-0", "m1-1"), "h1 runs a peer (vmAntiAffinity on vmware.io/hostname)")
 
 
+def test_a_machine_that_cannot_be_given_a_host_is_a_problem():
+    fleet = Fleet()
+    fleet.add("astray", None, apart())["spec"]["failureDomain"] = "nowhere"
+    assert [text for _, text in fleet.audit().problems] == ["VSphereDeploymentZone nowhere does not exist"]
+
+
 def test_a_namespace_that_has_opted_out_is_audited_all_the_same():
     namespace = obj("v1", "Namespace", "default", namespace="", labels={names.IGNORE: ""})
     audit = Fleet(namespace).pool("h1", "h1", "h2", declares=apart()).audit()

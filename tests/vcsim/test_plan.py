@@ -1,10 +1,12 @@
 """`plan` and `snapshot` against a vCenter."""
 
 import os
+from pathlib import Path
 
 import pytest
 import yaml
 
+from sandboxlib.inventory import read_inventory
 from tests.builders import REQUIRED, apart
 from tests.plan.support import host, machine, run, save, template, workers
 
@@ -60,6 +62,16 @@ def test_a_snapshot_plans_as_the_vcenter_does_and_neither_writes(dc):
         assert run(*arguments, "--inventory", save("snapshot", snapshot.out)) == live
     calls = dc.vcsim.calls(dc.user)
     assert (calls.writes, calls.sessions) == (0, 0)
+
+
+def test_the_sandbox_can_be_built_from_a_snapshot(dc):
+    snapshot = run("snapshot", "--datacenter", dc.name).out
+    copy = f"{dc.name}-copy"
+    dc.vcsim.apply(read_inventory(Path(save("site.yaml", snapshot.replace(dc.name, copy)))))
+    save("in.yaml", manifests(dc))
+    original = run("plan", "-f", "in.yaml", "-o", "json")
+    save("in.yaml", Path("in.yaml").read_text().replace(dc.name, copy))
+    assert run("plan", "-f", "in.yaml", "-o", "json") == original
 
 
 def test_a_snapshot_keeps_text_as_text(dc):
