@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from capv_affinity.cli import audit, check, completion, conformance, explain, plan, release, run, snapshot, validate
+from capv_affinity.cli.examples import add_examples
 from capv_affinity.cli.exits import INTERRUPTED, UNUSABLE, UnusableError
 from capv_affinity.cli.output import complain, write
 
@@ -29,6 +30,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.register(commands)
+    for name, each in {"": parser, **commands.choices}.items():
+        add_examples(each, name)
     return parser
 
 

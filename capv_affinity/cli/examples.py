@@ -1,0 +1,72 @@
+"""What each command's --help ends with. A test parses every line."""
+
+import argparse
+import textwrap
+from collections.abc import Mapping
+
+EXAMPLES: Mapping[str, Mapping[str, str]] = {
+    "": {
+        "Which of my clusters lose quorum if one host dies?": "capv-affinity audit -A",
+        "Where would these Machines land?": "capv-affinity plan -f cluster.yaml",
+        "Why does this one wait?": "capv-affinity explain prod-workers-x7k2p",
+    },
+    "run": {
+        "Only report, from your own machine": "capv-affinity run --observe --no-webhook",
+        "As one of several replicas": "capv-affinity run --leader-elect --shared-vcenter vcenter.example.com",
+        "Serve only the namespaces that opt in": "capv-affinity run --namespace-selector capv-affinity.io/enabled=true",
+    },
+    "plan": {
+        "Against the vCenter that GOVC_URL or VSPHERE_SERVER names": "capv-affinity plan -f cluster.yaml",
+        "Offline": "capv-affinity plan -f manifests/ --inventory inventory.yaml",
+        "What would emptying a host take?": "capv-affinity plan -f cluster.yaml --drain esx-3",
+    },
+    "validate": {
+        "Every manifest in a folder": "capv-affinity validate -f manifests/",
+        "What another tool renders": "kubectl kustomize prod | capv-affinity validate -f -",
+    },
+    "snapshot": {
+        "Save a datacenter, to plan offline": "capv-affinity snapshot --datacenter dc1 > inventory.yaml",
+    },
+    "audit": {
+        "Which clusters lose quorum if one host dies?": "capv-affinity audit -A",
+        "Or if a whole compute cluster does?": "capv-affinity audit -A --fail-on compute-cluster -o json",
+    },
+    "explain": {
+        "Why does it wait, or why is it on that host?": "capv-affinity explain prod-workers-x7k2p -n team-a",
+    },
+    "check": {
+        "After installing": "capv-affinity check -A --service-account capv-affinity-system/capv-affinity",
+        "A vCenter account, before installing": "capv-affinity check --only vcenter --resource-pool c1/Resources",
+    },
+    "conformance": {
+        "In an empty folder": (
+            "capv-affinity conformance --folder /dc1/vm/scratch --resource-pool c1/Resources --datastore shared"
+        ),
+    },
+    "release": {
+        "Let one Machine boot": "capv-affinity release prod-workers-x7k2p -n team-a",
+        "What would releasing a Cluster change?": "capv-affinity release --cluster prod -n team-a --dry-run",
+        "Release a namespace, and keep away from it": "capv-affinity release -n team-a",
+        "After uninstalling, leave nothing behind": "capv-affinity release --all --remove-rules",
+    },
+    "completion": {
+        "In ~/.bashrc": "source <(capv-affinity completion bash)",
+        "In ~/.zshrc, after compinit": "source <(capv-affinity completion zsh)",
+        "In ~/.config/fish/config.fish": "capv-affinity completion fish | source",
+    },
+}
+"""By command, and then by what each is for."""
+
+_HEADING = "examples:\n"
+
+
+class _Formatter(argparse.HelpFormatter):
+    """Wraps a description as usual, and leaves the examples fit to be copied."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return textwrap.indent(text, indent) if text.startswith(_HEADING) else super()._fill_text(text, width, indent)
+
+
+def add_examples(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.formatter_class = _Formatter
+    parser.epilog = _HEADING + "\n\n".join(f"  # {purpose}\n  {line}" for purpose, line in EXAMPLES[command].items())
