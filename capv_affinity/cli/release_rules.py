@@ -1,17 +1,15 @@
 """`release --remove-rules`: what we made in vCenter. One vCenter's failure does not spare the rules in another."""
 
 import argparse
-import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Objects, Unknown, labels_of
-from capv_affinity.cli.exits import UnusableError
-from capv_affinity.cli.trust import shared_from
-from capv_affinity.cli.vcenter import settings_from
-from capv_affinity.controller.credentials import address_of, endpoint_for
+from capv_affinity.cli.logins import endpoints_for
+from capv_affinity.controller.credentials import address_of
 from capv_affinity.controller.release import Report
 from capv_affinity.kube.client import Client
 from capv_affinity.reconcile.members import access_of
@@ -45,47 +43,58 @@ def remove_rules(client: Client, scope: Scope, options: argparse.Namespace, repo
             elif machine.vsphere_vm:
                 report.failures.append(f"cannot look for the rules of the Machine {machine.key}: {access.message}")
 
-    endpoints = {access: _endpoint(client, access, options) for access in dict.fromkeys(accesses)}
-    report.failures.extend(dict.fromkeys(each.reason for each in endpoints.values() if isinstance(each, Unknown)))
-    for endpoint in dict.fromkeys(each for each in endpoints.values() if isinstance(each, Endpoint)):
-        _Sweep(endpoint, report, dry_run=options.dry_run).run(machines[address_of(endpoint.server)], scope)
+    logins = [endpoints_for(client, access, options) for access in dict.fromkeys(accesses)]
+    _add(report.failures, (each.reason for each in logins if isinstance(each, Unknown)))
+    sweep = _Sweep(report, dry_run=options.dry_run, void=scope == Scope())
+    for endpoints in dict.fromkeys(tuple(each) for each in logins if not isinstance(each, Unknown)):
+        sweep.with_any(endpoints, machines[address_of(endpoints[0].server)])
 
 
+@dataclass(frozen=True)
 class _Sweep:
-    def __init__(self, endpoint: Endpoint, report: Report, *, dry_run: bool) -> None:
-        self._session, self._report, self._dry_run = Session(endpoint), report, dry_run
-        self._where = f"vCenter {endpoint.server}"
+    report: Report
+    dry_run: bool
+    void: bool
 
-    def run(self, machines: Sequence[Machine], scope: Scope) -> None:
-        with closing(self._session):
-            try:
-                inventory = read_inventory(self._session)
-            except VCenterError as error:
-                self._report.failures.append(f"{self._where}: {error}")
+    def with_any(self, endpoints: Sequence[Endpoint], machines: Sequence[Machine]) -> None:
+        """What one login cannot remove, the next may."""
+        failures: list[str] = []
+        for endpoint in endpoints:
+            with closing(Session(endpoint)) as session:
+                causes = list(self._remove(session, f"vCenter {endpoint.server}", machines))
+            if not causes:
                 return
-            vms = {vm.id for machine in machines if (vm := find_vm(inventory, machine))}
-            homes = {inventory.hosts[host].compute_cluster for vm in vms if (host := inventory.vms[vm].host)}
-            for compute_cluster in inventory.compute_clusters.values():
-                where = f"{self._where}, {compute_cluster.path}"
-                if not compute_cluster.readable and compute_cluster.id in homes:
-                    self._report.failures.append(f"{where}: its rules cannot be read")
-                ours, shared = sort_out(compute_cluster.rules, vms, void=scope == Scope())
-                _add(
-                    self._report.warnings,
-                    [f"{where}: rule {rule.name} stays, as it has other VMs too" for rule in shared],
-                )
-                try:
-                    if ours and not self._dry_run:
-                        edit_rules(self._session, compute_cluster.id, [Change(rule, None) for rule in ours], {})
-                except VCenterError as error:
-                    self._report.failures.append(f"{where}: {error}")
-                else:
-                    _add(self._report.changes, [f"{where}: remove the rule {rule.name}" for rule in ours])
+            failures += causes
+        _add(self.report.failures, failures)
+
+    def _remove(self, session: Session, vcenter: str, machines: Sequence[Machine]) -> Iterator[str]:
+        """Yields what went wrong."""
+        try:
+            inventory = read_inventory(session)
+        except VCenterError as error:
+            yield f"{vcenter}: {error}"
+            return
+        vms = {vm.id: vm for machine in machines if (vm := find_vm(inventory, machine))}
+        hosts = {vm.host for vm in vms.values()}
+        homes = {host.compute_cluster for host in inventory.hosts.values() if host.id in hosts}
+        for compute_cluster in inventory.compute_clusters.values():
+            where = f"{vcenter}, {compute_cluster.path}"
+            if not compute_cluster.readable and compute_cluster.id in homes:
+                yield f"{where}: its rules cannot be read"
+            ours, mixed = sort_out(compute_cluster.rules, vms.keys(), void=self.void)
+            _add(self.report.warnings, (f"{where}: {rule.name} stays, as it has other VMs too" for rule in mixed))
+            try:
+                if ours and not self.dry_run:
+                    edit_rules(session, compute_cluster.id, [Change(rule, None) for rule in ours], {})
+            except VCenterError as error:
+                yield f"{where}: {error}"
+            else:
+                _add(self.report.changes, (f"{where}: remove the rule {rule.name}" for rule in ours))
 
 
-def _add(lines: list[str], more: list[str]) -> None:
-    """Two logins may see one rule."""
-    lines += [line for line in more if line not in lines]
+def _add(lines: list[str], more: Iterable[str]) -> None:
+    """Two logins may meet the same rule, or the same trouble."""
+    lines += [line for line in dict.fromkeys(more) if line not in lines]
 
 
 def _accesses_of_clusters(objects: Objects, scope: Scope) -> Iterator[Access]:
@@ -94,15 +103,3 @@ def _accesses_of_clusters(objects: Objects, scope: Scope) -> Iterator[Access]:
         access = Access.of(vsphere_cluster)
         if isinstance(access, Access) and scope.cluster in ("", labels_of(vsphere_cluster).get(names.CLUSTER_NAME)):
             yield access
-
-
-def _endpoint(client: Client, access: Access, options: argparse.Namespace) -> Endpoint | Unknown:
-    """With CAPV's credentials, else the user's, which go only to the server that the user named."""
-    insecure = options.insecure_skip_vcenter_verification
-    endpoint = endpoint_for(client, access, insecure=insecure, shared=shared_from(options))
-    if isinstance(endpoint, Unknown):
-        with suppress(UnusableError):
-            given = Endpoint(*settings_from(options, os.environ))
-            if address_of(given.server) == address_of(access.server):
-                return given
-    return endpoint
