@@ -4,11 +4,11 @@ import argparse
 import signal
 import sys
 
-from benchmarks import plan_growth, plan_speed
+from benchmarks import fleet, plan_growth, plan_speed, power_on
 from benchmarks.figure import BenchmarkError
 from sandboxlib import SandboxError
 
-BENCHMARKS = {"plan-speed": plan_speed, "plan-growth": plan_growth}
+BENCHMARKS = {"plan-speed": plan_speed, "plan-growth": plan_growth, "power-on": power_on, "fleet": fleet}
 
 
 def parser() -> argparse.ArgumentParser:

@@ -29,3 +29,21 @@ class Figure:
         goal = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
         measured = f"{self.value:.2f} {self.unit} / {self.beside:.2f} {self.unit} = {self.ratio:.1f}"
         return f"{self.what}: {measured} (goal: {goal}, {'met' if self.is_met else 'MISSED'})"
+
+
+@dataclass(frozen=True)
+class Bound:
+    """For the few goals that are absolute."""
+
+    what: str
+    value: float
+    unit: str
+    at_most: float
+
+    @property
+    def is_met(self) -> bool:
+        return self.value <= self.at_most
+
+    def __str__(self) -> str:
+        verdict = "met" if self.is_met else "MISSED"
+        return f"{self.what}: {self.value:.2f} {self.unit} (goal: at most {self.at_most:g}, {verdict})"

@@ -70,6 +70,11 @@ class VCenter:
         hosts = self._hosts(event.host.host for event in events)
         return {event.vm.name: hosts[event.host.host] for event in reversed(events)}
 
+    def boot_times(self) -> dict[str, float]:
+        """When each VM powered on for the first time."""
+        events = self._events("VmPoweredOnEvent", "DrsVmPoweredOnEvent")
+        return {event.vm.name: event.createdTime.timestamp() for event in reversed(events)}
+
     def datastores(self) -> dict[str, set[str]]:
         """Where each VM has its disks, the parents of a linked clone's included."""
         found: dict[str, set[str]] = {}

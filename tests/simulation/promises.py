@@ -16,6 +16,8 @@ def first_boot_is_right(sim, name):
     """1"""
     pool, vcenter = sim.pool_of[name], sim.vcenter
     assert pool.key != "typo", f"{name} booted with an invalid declaration"
+    as_created = next(obj for _, obj in sim.api.log[names.VSPHERE_VM] if obj["metadata"]["name"] == name)
+    assert not pool.key or holds.boot_is_held(as_created), f"{name} was never held"
     for other in sim.pool_of:
         if other != name and other in vcenter.vms and vcenter.vms[other].powered_on:
             # A Machine that declares nothing is bound only by those that were there before it.
