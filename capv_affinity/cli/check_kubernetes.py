@@ -59,7 +59,7 @@ def _crds(client: Client, absent: set[Kind]) -> Finding:
     if absent:
         kinds = tuple(sorted(f"{kind.name}.{kind.group}" for kind in absent))
         return Finding("CRDs", Status.FAILED, f"not installed: {', '.join(kinds)}", kinds)
-    other = tuple(ours["metadata"]["name"] for ours in crds.definitions() if _differs(client, ours))
+    other = tuple(ours["metadata"]["name"] for ours in crds.definitions() if differs(client, ours))
     if other:
         message = f"{', '.join(other)}: not this release's schema, so the apiserver may drop or refuse fields"
         return Finding("CRDs", Status.WARNING, message, other)
@@ -67,7 +67,7 @@ def _crds(client: Client, absent: set[Kind]) -> Finding:
     return Finding("CRDs", Status.OK, f"ours, CAPV's and Cluster API's ({version}) are served")
 
 
-def _differs(client: Client, ours: Json) -> bool:
+def differs(client: Client, ours: Json) -> bool:
     try:
         installed = client.get(Ref.to(ours))
     except KubeError as error:

@@ -131,7 +131,10 @@ class _Assembly:
         gone = {id for id in (old if self._changed is None else self._changed) if id in old and id not in built}
         if not different and not gone:
             return old
-        return {id: entity for id, entity in old.items() if id not in gone} | different
+        renewed = {**old, **different}
+        for id in gone:
+            del renewed[id]
+        return renewed
 
     def _all(self, kind: Any) -> Iterable[Row]:
         """Leaves out what has no way up to a datacenter, which no name could then resolve to."""
