@@ -751,7 +751,8 @@ spec:
                       - 'False'
                       type: string
                     type:
-                      const: Valid
+                      enum:
+                      - Valid
                       type: string
                   required:
                   - type

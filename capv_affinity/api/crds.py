@@ -120,6 +120,8 @@ def _structural(schema: Json, shared: Json) -> Json:
                 result[key] = _structural(value, shared)
         elif key == "exclusiveMinimum":
             result |= {"minimum": value, key: True}
+        elif key == "const":
+            result["enum"] = [value]
         elif key not in _NOT_STRUCTURAL:
             result[key] = value
     return result
