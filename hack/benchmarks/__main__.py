@@ -4,11 +4,17 @@ import argparse
 import signal
 import sys
 
-from benchmarks import fleet, plan_growth, plan_speed, power_on
+from benchmarks import fleet, plan_growth, plan_speed, power_on, reading
 from benchmarks.figure import BenchmarkError
 from sandboxlib import SandboxError
 
-BENCHMARKS = {"plan-speed": plan_speed, "plan-growth": plan_growth, "power-on": power_on, "fleet": fleet}
+BENCHMARKS = {
+    "plan-speed": plan_speed,
+    "plan-growth": plan_growth,
+    "power-on": power_on,
+    "fleet": fleet,
+    "reading": reading,
+}
 
 
 def parser() -> argparse.ArgumentParser:

@@ -1,14 +1,22 @@
 """One login for each vCenter: how it is shared, renewed and ended, and how long it waits for an answer."""
 
+import ssl
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from pyVmomi import vim
 
+from capv_affinity.vsphere.connection import Endpoint
 from capv_affinity.vsphere.errors import LoginError, TransportError, VCenterError
 from capv_affinity.vsphere.moves import cold_move
 from capv_affinity.vsphere.reader import read_inventory
+from capv_affinity.vsphere.session import Session
+from capv_affinity.vsphere.tasks import run_task
+from sandboxlib import pki
+from sandboxlib.folder import Folder
 from sandboxlib.waiting import wait_for
 from tests.vcsim.product import move_to, session_of
 
@@ -160,3 +168,34 @@ def test_each_request_and_its_failure_can_be_counted(site, vcsim):
         del seen["RetrieveServiceContent"]  # vCenter cannot tell whose that is
 
         assert (seen, failed) == (vcsim.calls(dc.user).methods, ["CreateContainerView", "RestTagging"])
+
+
+def test_a_task_that_vcenter_has_lost_may_or_may_not_have_run(site):
+    with session_of(site()) as session, pytest.raises(TransportError, match="has lost task task-0"):
+        run_task(session, lambda: session.object(vim.Task, "task-0"), 30)
+
+
+@pytest.mark.parametrize(("media", "problem"), [("text/html", "a web page"), ("text/xml", "does not speak vSphere")])
+def test_a_server_that_is_no_vcenter_is_not_taken_for_an_empty_one(tmp_path, media, problem):
+    class Page(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.send_header("Content-Type", media)
+            self.end_headers()
+            self.wfile.write(b"<html><p>Please sign in</p></html>")
+
+    folder = Folder(tmp_path)
+    folder.reset()
+    pki.create(folder)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder.pki / "tls.crt", folder.pki / "tls.key")
+    with HTTPServer(("127.0.0.1", 0), Page) as server, ThreadPoolExecutor(1) as pool:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        pool.submit(server.serve_forever, 0.01)
+        endpoint = Endpoint(f"127.0.0.1:{server.server_port}", "a", "b", ca_bundle=str(folder.pki / "ca.crt"))
+        try:
+            with closing(Session(endpoint)) as session, pytest.raises(TransportError, match=problem):
+                read_inventory(session)
+        finally:
+            server.shutdown()

@@ -35,6 +35,7 @@ func (c *call) applyInventory(wanted *inventory) error {
 	if err := wanted.validate(); err != nil {
 		return err
 	}
+	defer c.countSpaceLater()()
 	for _, spec := range wanted.ComputeClusters {
 		if err := c.applySite(&spec, wanted.Datastores); err != nil {
 			return fmt.Errorf("compute cluster %q: %w", spec.Name, err)

@@ -134,12 +134,29 @@ func (c *call) settleStorage(vm *vmObject, before []ref) {
 	}
 }
 
+// countSpaceLater puts off recountSpace until the function that it returns. After each of thousands of VMs it would take
+// most of the time.
+func (c *call) countSpaceLater() func() {
+	uncounted := map[*dsObject]bool{}
+	c.uncounted = uncounted
+	return func() {
+		c.uncounted = nil
+		for datastore := range uncounted {
+			c.recountSpace(datastore)
+		}
+	}
+}
+
 // recountSpace starts from the disks each time, because the simulator's running total knows no linked clone and no move.
 // Templates are free, so that a datastore starts with just the room that the inventory states.
 func (c *call) recountSpace(datastore *dsObject) {
 	capacity, ok := c.capacity[datastore.Self]
 	if !ok {
 		return // a client made it
+	}
+	if c.uncounted != nil {
+		c.uncounted[datastore] = true
+		return
 	}
 	free := capacity
 	for _, id := range datastore.Vm {

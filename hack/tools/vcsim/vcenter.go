@@ -49,6 +49,7 @@ type vCenter struct {
 	journal  journal
 	stamps   stamps
 
+	uncounted    map[*dsObject]bool     // while countSpaceLater is in force
 	restSessions map[string]restSession // by token
 }
 
