@@ -73,7 +73,7 @@ def test_an_ended_session_is_renewed_and_the_last_one_is_logged_out(dc, vcsim):
 def test_a_failure_is_noted_spoils_nothing_else_and_passes(dc, vcsim, method, trouble, error):
     vcsim.inject(method, user=dc.user, times=1, **trouble)
     with session_of(dc) as session:
-        session.tags = tags.TagReader(session.endpoint, 1 if "delay" in trouble else 30, nullcontext)
+        session.tags = tags.TagReader(session.endpoint, 2 if "delay" in trouble else 30, nullcontext)
         inventory = read_inventory(session, tags=True)
         assert (inventory.has_tags, len(named(dc, inventory.hosts))) == (False, 6)
         assert error in inventory.tag_error
