@@ -14,7 +14,6 @@ from tests.e2e.support.trouble import EDIT, MOVE, asked_for, ends_well, fragile_
 pytestmark = pytest.mark.overlap
 
 COLD_MIGRATE, EDIT_CLUSTER = "Resource.ColdMigrate", "Host.Inventory.EditCluster"
-READS = ("RetrievePropertiesEx", "WaitForUpdatesEx")
 LONGER_THAN_WE_WAIT = 33
 
 
@@ -57,11 +56,10 @@ def calls(site, method):
 
 
 @pytest.mark.long
-def test_reads_that_take_longer_than_a_reading_stays_fresh_still_end_in_a_boot(new_site):
+def test_calls_that_take_longer_than_a_reading_stays_fresh_still_end_in_a_boot(new_site):
     site = fragile_site(new_site)
     stalled_before_a_move(site, 2)
-    for method in READS:
-        site.sandbox.vcsim.inject(method, delay=3.5, user=site.user, times=12)
+    site.sandbox.vcsim.inject("*", delay=3.5, user=site.user, times=40)
 
     site.sandbox.vcsim.withhold(site.user, [])
 
