@@ -12,13 +12,16 @@ from urllib.parse import quote, urlencode
 import urllib3
 from kubernetes import client, config
 
+from capv_affinity.api import names
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, dig
 
 TIMEOUT = 15
 PAGE_SIZE = 200
 """Parsing a page stops every other thread, the webhook's among them."""
-WATCH_SECONDS = 300
+WATCH_SECONDS = 60
+_KNOWN_VERSIONS = ("v1beta2", "v1beta1")
+"""Of Cluster API and its providers. They go before a later one, which may have moved the fields that we read."""
 _CONNECTIONS = 48
 
 
@@ -104,8 +107,8 @@ class Client:
     @contextmanager
     def watch(self, kind: Kind, version: str, namespace: str = "") -> Iterator[Iterator[Json]]:
         query = {"watch": 1, "resourceVersion": version, "allowWatchBookmarks": 1, "timeoutSeconds": WATCH_SECONDS}
-        # A bookmark comes about once a minute, so a longer silence is a dead connection.
-        response = self._send("GET", self.resource(kind).path(namespace), query, timeout=90)
+        # A longer silence than the watch itself is a dead connection. Bookmarks would not tell: they are not promised.
+        response = self._send("GET", self.resource(kind).path(namespace), query, timeout=WATCH_SECONDS + 30)
         try:
             with self._transport():
                 yield map(json.loads, response)
@@ -123,7 +126,7 @@ class Client:
         self._json("DELETE", self._path(ref), body={"preconditions": preconditions})
 
     def resource(self, kind: Kind) -> Resource:
-        """The most preferred version that serves a kind. Providers share API groups but not their versions."""
+        """The best version that serves a kind. Providers share API groups but not their versions."""
         if known := self._resources.get(kind):  # looked up once, since another thread may call `rediscover`
             return known
         try:
@@ -132,7 +135,10 @@ class Client:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
             groups = []
-        for api_version in (group["groupVersion"] for group in groups):
+        api_versions = [group["groupVersion"] for group in groups]
+        if kind.group.endswith(names.CLUSTER.group):
+            api_versions.sort(key=lambda api_version: not api_version.endswith(_KNOWN_VERSIONS))
+        for api_version in api_versions:
             for found in self._json("GET", Resource(api_version, "").path().removesuffix("/"))["resources"]:
                 if found["kind"] == kind.name and "/" not in found["name"]:
                     return self._resources.setdefault(kind, Resource(api_version, found["name"], found["namespaced"]))

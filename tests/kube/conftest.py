@@ -45,13 +45,13 @@ def namespace(servers):
 @pytest.fixture
 def new_kind(servers):
     """`new_kind(name, *versions)` defines a kind in a group of the test's own, or changes what it serves."""
-    group = f"test-{uuid.uuid4().hex[:8]}.example.com"
+    group = f"test-{uuid.uuid4().hex[:8]}.cluster.x-k8s.io"
 
     def define(name, *served):
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         versions = [
             {"name": version, "served": version in served, "storage": version == "v1beta1", "schema": schema}
-            for version in ("v1beta1", "v1beta2")
+            for version in ("v1beta1", "v1beta2", "v1")
         ]
         plural = f"{name.lower()}s"
         servers.kube.apply(

@@ -95,3 +95,9 @@ def test_the_apiserver_stores_a_policy_as_it_was_written(client, namespace):
 def test_the_apiserver_refuses_a_policy_that_breaks_the_schema(client, namespace, spec, message):
     with pytest.raises(KubeError, match=message):
         client.create(obj(names.API_VERSION, "PlacementPolicy", "p", spec, namespace=namespace))
+
+
+def test_a_version_of_cluster_api_that_we_know_goes_before_a_later_one(client, new_kind):
+    both, later = new_kind("Both", "v1beta2", "v1"), new_kind("Later", "v1")
+
+    assert [client.resource(kind).api_version.partition("/")[2] for kind in (both, later)] == ["v1beta2", "v1"]
