@@ -9,11 +9,11 @@ from tests.e2e.support.trouble import ends_well, fragile_site, pool, second_vcen
 pytestmark = pytest.mark.overlap
 
 
-def add_cluster(site, identity_ref):
+def add_cluster(site, identity_ref, template=None):
     _, bootstrap, vsphere_cluster, cluster = cluster_objects(site.name, CLUSTER, site.sandbox.vcsim)
     del vsphere_cluster["spec"]["identityRef"]
     vsphere_cluster["spec"] |= {"identityRef": identity_ref} if identity_ref else {}
-    site.apply(bootstrap, site.template(), vsphere_cluster, cluster)
+    site.apply(bootstrap, template or site.template(), vsphere_cluster, cluster)
 
 
 def new_identity(site):
@@ -62,9 +62,7 @@ def test_tenants_with_one_login_and_the_same_names_keep_their_own_rules(new_site
     identity = new_identity(first)
     for site in (first, second):
         allow(site, identity)
-        add_cluster(site, identity)
-    second.apply(first.template())  # the same compute cluster, too
-    for site in (first, second):
+        add_cluster(site, identity, first.template())  # the same compute cluster, too
         site.apply(pool(2))
     first.booted(4)
     rules = {rule.vms: rule for rule in first.vcenter.rules()}

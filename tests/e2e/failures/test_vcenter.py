@@ -9,7 +9,7 @@ from sandboxlib.objects import cluster_objects
 from sandboxlib.vcenter import VCenter
 from tests.e2e.support.builders import CLUSTER
 from tests.e2e.support.cable import Cable
-from tests.e2e.support.trouble import EDIT, MOVE, asked_for, ends_well, fragile_site, pool, says, second_vcenter
+from tests.e2e.support.trouble import EDIT, MOVE, asked_for, ends_well, fragile_site, pool, held_for, second_vcenter
 
 pytestmark = pytest.mark.overlap
 
@@ -21,7 +21,7 @@ def stalled_before_a_move(site, replicas):
     """The VMs are cloned and have hosts, and go no further until the privilege is given back."""
     site.sandbox.vcsim.withhold(site.user, [COLD_MIGRATE])
     site.apply(pool(replicas))
-    return says(site, COLD_MIGRATE)
+    return held_for(site, COLD_MIGRATE)
 
 
 def test_a_move_and_a_rule_edit_that_fail_are_tried_again(new_site):
@@ -119,9 +119,8 @@ def test_a_missing_privilege_is_named_with_its_object_and_hangs_no_deletion(new_
     site.sandbox.vcsim.withhold(site.user, [EDIT_CLUSTER])
     site.apply(pool(2))
 
-    machine = says(site, f"the privilege {EDIT_CLUSTER} is missing")
+    machine = held_for(site, f"the privilege {EDIT_CLUSTER} is missing")
     assert "c1" in site.message(machine)
-    assert machine not in site.vcenter.first_boots()
     site.delete("Machine", machine)
     site.eventually("it to go", lambda: not site.get("Machine", machine) and machine not in site.vcenter.vms())
     assert machine not in site.vcenter.first_boots()

@@ -45,13 +45,13 @@ def ends_well(site: Site, count: int, selector: str = "") -> None:
     site.eventually("compliance", lambda: all(site.compliance(name).get("status") == "True" for name in machines))
 
 
-def says(site: Site, text: str) -> str:
-    """The name of a Machine whose Placement has this in its message."""
+def held_for(site: Site, text: str) -> str:
+    """The name of a Machine that has a host and is not released, for a reason with this text."""
     __tracebackhide__ = True
 
     def find() -> str | None:
-        placements = site.items("Placement")
-        return next((p["metadata"]["name"] for p in placements if text in p.get("status", {}).get("message", "")), None)
+        held = (each for each in site.items("Placement") if each.get("status", {}).get("phase") == "Assigned")
+        return next((each["metadata"]["name"] for each in held if text in each["status"].get("message", "")), None)
 
     return site.eventually(f"a Placement to say {text!r}", find)
 
