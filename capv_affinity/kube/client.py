@@ -36,8 +36,8 @@ class _AbsentError(KubeError):
     """The apiserver names an object that does not exist. It also answers 404 for a path that it does not serve."""
 
 
-class _UnservedError(KubeError):
-    pass
+class NotServedError(KubeError):
+    """No version of a kind is served, as when its CRD is not installed."""
 
 
 class Resource(NamedTuple):
@@ -142,12 +142,12 @@ class Client:
             for found in self._json("GET", Resource(api_version, "").path().removesuffix("/"))["resources"]:
                 if found["kind"] == kind.name and "/" not in found["name"]:
                     return self._resources.setdefault(kind, Resource(api_version, found["name"], found["namespaced"]))
-        raise _UnservedError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
+        raise NotServedError(f"the apiserver does not serve {kind.name}.{kind.group}; is its CRD installed?")
 
     def serves(self, kind: Kind) -> bool:
         try:
             return bool(self.resource(kind))
-        except _UnservedError:
+        except NotServedError:
             return False
 
     def rediscover(self, kind: Kind) -> None:

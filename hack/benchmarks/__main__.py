@@ -4,7 +4,7 @@ import argparse
 import signal
 import sys
 
-from benchmarks import fleet, plan_growth, plan_speed, power_on, reading
+from benchmarks import fleet, plan_growth, plan_speed, power_on, reading, webhook
 from benchmarks.figure import BenchmarkError
 from sandboxlib import SandboxError
 
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "power-on": power_on,
     "fleet": fleet,
     "reading": reading,
+    "webhook": webhook,
 }
 
 

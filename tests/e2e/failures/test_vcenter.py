@@ -9,7 +9,7 @@ from sandboxlib.objects import cluster_objects
 from sandboxlib.vcenter import VCenter
 from tests.e2e.support.builders import CLUSTER
 from tests.e2e.support.cable import Cable
-from tests.e2e.support.trouble import EDIT, MOVE, asked_for, ends_well, fragile_site, pool, held_for, second_vcenter
+from tests.e2e.support.trouble import EDIT, MOVE, asked_for, ends_well, fragile_site, held_for, pool, second_vcenter
 
 pytestmark = pytest.mark.overlap
 
