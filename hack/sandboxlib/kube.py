@@ -69,6 +69,8 @@ class Kube:
         path = f"{self.path(kind)}?watch=true&resourceVersion={version}"
         try:
             response = self._pool.request("GET", path, preload_content=False, timeout=None)
+            if response.status >= 300:  # An apiserver that is starting answers with a Status, which is no event.
+                raise KubeError(f"watching {kind}: {response.data.decode()}", response.status)
             yield from map(json.loads, response)
         except urllib3.exceptions.HTTPError as error:
             raise KubeError(f"watching {kind}: {error}") from error
