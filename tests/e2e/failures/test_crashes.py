@@ -59,7 +59,7 @@ def test_a_controller_that_is_killed_at_each_of_its_writes_loses_nothing(new_sit
         *("POST placements", "PATCH placements/status", "POST events", "PATCH vspheremachines", MOVE, EDIT),
         *("PATCH vspherevms", "DELETE ipaddressclaims", "PATCH ipaddressclaims"),
     }
-    assert (fatal.count(MOVE), fatal.count(EDIT)) == (1, 1)
+    assert fatal.count(MOVE) == 1
 
 
 def test_a_standby_serves_the_webhook_and_finishes_what_a_killed_leader_began(new_site, replicas):

@@ -45,7 +45,7 @@ class Front(ThreadingHTTPServer):
         self.watches: dict[SimpleQueue[bytes | None], str] = {}
         self.expired: set[str] = set()
         port, authority = folder.settings.ports["kube-apiserver"], str(folder.pki / "ca.crt")
-        self.upstream = urllib3.HTTPSConnectionPool("127.0.0.1", port, ca_certs=authority, maxsize=64, retries=False)
+        self.upstream = urllib3.HTTPSConnectionPool("127.0.0.1", port, ca_certs=authority, maxsize=512, retries=False)
         config = json.loads((folder.state / "controller.kubeconfig").read_text())
         config["clusters"][0]["cluster"] = {"server": f"http://127.0.0.1:{self.server_port}"}
         self.kubeconfig = kubeconfig
