@@ -7,7 +7,7 @@ from capv_affinity.api import names
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Objects, Ref, Unknown, owner_of
 from capv_affinity.cli.exits import UnusableError
-from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.kube.client import Client, KubeError, NotServedError
 from capv_affinity.kube.context import namespace_of_context
 from capv_affinity.kube.slim import slim
 from capv_affinity.reconcile.world import KINDS
@@ -33,11 +33,12 @@ def _read(client: Client, namespace: str) -> Objects:
     for kind in sorted({*KINDS, *owning} - {*_NEEDED, names.ADDRESS_CLAIM}):
         try:
             found += _list(client, kind, namespace)
+        except NotServedError:
+            continue
         except KubeError as error:
-            if error.status == HTTPStatus.FORBIDDEN:
-                unknown[kind] = Unknown(str(error))
-            elif "does not serve" not in str(error):
+            if error.status != HTTPStatus.FORBIDDEN:
                 raise
+            unknown[kind] = Unknown(str(error))
     return Objects(Objects.of(found).known, unknown)
 
 
