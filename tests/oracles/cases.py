@@ -24,7 +24,7 @@ class Cases:
     every host is of use and there is too little of something, so that it matters who goes where."""
 
     FIELDS = ("apart", "together", "spread", "host_affinity", "capacity", "group", "compute_clusters", "preferences")
-    HARDWARE = ("local_disks", "reservations", "odd_hosts")
+    HARDWARE = ("local_disks", "reservations", "odd_hosts", "untagged")
 
     def __init__(self, seed, themes=(*FIELDS, *HARDWARE)):
         self.rng = rng = Random(seed)
@@ -52,6 +52,17 @@ class Cases:
         free = {name: rng.choice([10, 20, 30, 40]) for name in _LOCAL} if "local_disks" in self.themes else {}
         return Scenario(self.hosts, vms, free)
 
+    def probes(self, count):
+        """Many VMs that run, and `count` new ones that each declare something else."""
+        rng, pools = self.rng, ("pool0", "pool1", "pool2")
+        kinds = [kind for pool in pools * 2 for kind in self._pool(pool)]
+        vms = [
+            replace(rng.choice(kinds), name=f"old{n}", host=rng.choice(self.hosts).name, deleting=self._odds(0.2))
+            for n in range(rng.randint(1, 3) * (1 if {"apart", "capacity"} & {*self.themes} else 4))
+        ]
+        vms += [replace(self._pool(rng.choice(pools))[0], name=f"new{n}") for n in range(count)]
+        return Scenario(self.hosts, vms)
+
     def _odds(self, chance, theme=None):
         return (theme is None or theme in self.themes) and self.rng.random() < chance
 
@@ -63,6 +74,8 @@ class Cases:
         compute_cluster = rng.choice(["c1"] * 6 + ["c2", "c2", "c3"]) if index and not self.is_puzzle else "c1"
         tags = {"rack": rng.choice("123x"), "k8s-zone": rng.choice("ab")}
         tags = {category: tag for category, tag in tags.items() if self.is_puzzle or self._odds(0.9)}
+        if self._odds(0.4, "untagged"):
+            tags = {}
         if self._odds(0.2, "odd_hosts"):
             tags["rack"] = ["1", "2"]
         return Host(

@@ -18,7 +18,7 @@ from tests.oracles import pods
 from tests.oracles.cases import Cases, seeds
 from tests.scenario import feasible_hosts
 
-SHARED_WITH_PODS = ("apart", "together", "spread", "host_affinity", "capacity", "compute_clusters", "preferences")
+SHARED_WITH_PODS = ("apart", "together", "spread", "host_affinity", "capacity", "compute_clusters", "untagged")
 
 
 class Extender(BaseHTTPRequestHandler):
@@ -45,7 +45,7 @@ def extender():
 
 def comparable(seed):
     """A taint hides a Node's Pods from a spread as well as the Node, so a host that is down is left empty."""
-    scenario = Cases(seed, SHARED_WITH_PODS).scenario(placed=12, pending=8, pools=6)
+    scenario = Cases(seed, SHARED_WITH_PODS).probes(12)
     used = {vm.host for vm in scenario.vms}
     return replace(scenario, hosts=[replace(h, state="connected") if h.name in used else h for h in scenario.hosts])
 
@@ -85,7 +85,7 @@ def decide_all(scheduler, port):
     wait_for("kube-scheduler to try every probe", all_are_refused, timeout=600, interval=1)
 
 
-@pytest.mark.parametrize("chunk", seeds(60, chunk=250), ids=str)
+@pytest.mark.parametrize("chunk", seeds(50), ids=str)
 def test_the_feasible_hosts_are_kube_schedulers(chunk, extender, tmp_path):
     scenarios = {f"seed{seed}": comparable(seed) for seed in chunk}
     with kube_scheduler(tmp_path) as scheduler:

@@ -10,7 +10,7 @@ from tests.oracles.cases import Cases, seeds
 from tests.oracles.reference import Seat
 from tests.scenario import plan
 
-THEMES = ("apart", "together", "spread", "host_affinity", "group", "preferences", "compute_clusters")
+THEMES = ("apart", "together", "spread", "host_affinity", "group", "preferences", "compute_clusters", "untagged")
 
 
 def holds(rule, hosts):
