@@ -1,10 +1,14 @@
 """Upper bounds on what a batch can still place. They prune the search, and are the proof that a VM cannot fit."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, reduce
+from itertools import accumulate
+from operator import or_
 
 from capv_affinity.scheduler.batch import Batch, Request, gang_of
+from capv_affinity.scheduler.constraints import Peers
 from capv_affinity.scheduler.filters.check import Check, Limit
 from capv_affinity.scheduler.topology import Mask
 
@@ -37,15 +41,42 @@ def rooms(batch: Batch, wanted: Mapping[Request, int], hosts: Mapping[Request, M
         for request, count in wanted.items()
         if (most := room_for(batch, request, possible[request], count))
     }
+    lost = 0
     if batch.quorums:
         members = Counter(gang_of(batch.requests[index].shape) for index in batch.placed)
+        missing = {gang: quorum - members[gang] for gang, quorum in batch.quorums.items() if members[gang] < quorum}
         for request, most in room.items():
             members[gang_of(request.shape)] += most
         hopeless = {gang for gang, quorum in batch.quorums.items() if members[gang] < quorum}
         if hopeless & batch.short_of_quorum():
             return {}, -len(batch.requests)
         room = {request: most for request, most in room.items() if gang_of(request.shape) not in hopeless}
-    return room, sum(room.values()) - _excess(batch, room, possible)
+        lost = _lost_with_groups(batch, room, possible, missing)
+    return room, sum(room.values()) - max(lost, _excess(batch, room, possible))
+
+
+def _lost_with_groups(
+    batch: Batch, room: Mapping[Request, int], possible: Mapping[Request, Mask], missing: Mapping[Peers | None, int]
+) -> int:
+    """Where groups compete for one limit and cannot all start, the losers lose all their members."""
+    gangs: dict[Peers | None, list[Request]] = defaultdict(list)
+    for request in room:
+        if (gang := gang_of(request.shape)) in missing and gang in batch.board.starting:
+            gangs[gang].append(request)
+    rivals: dict[Limit, dict[Peers | None, int]] = defaultdict(dict)
+    for gang, requests in gangs.items():
+        checks = (batch.board.checks[request.shape] for request in requests)
+        asked = [{limit: c.amount for c in each if (limit := c.limit or c.start_limit)} for each in checks]
+        for limit in set(asked[0]).intersection(*asked):
+            rivals[limit][gang] = min(amounts[limit] for amounts in asked)
+    lost = 0
+    for limit, amounts in rivals.items():
+        hosts = reduce(or_, (possible[request] for gang in amounts for request in gangs[gang]))
+        fit = limit.at_most(hosts, sorted(amount for gang, amount in amounts.items() for _ in range(missing[gang])))
+        winners = bisect_right(list(accumulate(sorted(missing[gang] for gang in amounts))), fit)
+        sizes = sorted(sum(room[request] for request in gangs[gang]) for gang in amounts)
+        lost = max(lost, sum(sizes[: len(sizes) - winners]))
+    return lost
 
 
 def _excess(batch: Batch, room: Mapping[Request, int], possible: Mapping[Request, Mask]) -> int:

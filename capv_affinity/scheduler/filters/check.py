@@ -19,7 +19,7 @@ class Limit(Protocol):
 
 @dataclass(frozen=True)
 class Check:
-    """One condition on the hosts of one shape, bound to the ledger's live counts. `limit` and `narrow` are optional:
+    """One condition on the hosts of one shape, bound to the ledger's live counts. The limits and `narrow` are optional:
     they only let the search prove a misfit sooner."""
 
     reason: str
@@ -34,6 +34,8 @@ class Check:
     waivable: bool = False
     """Whether a VM that this one shares with is left out of it."""
     limit: Limit | None = None
+    start_limit: Limit | None = None
+    """Like `limit`, for just the members that a group needs to start."""
     amount: int = 1
     narrow: Callable[[Mask, Room], int] | None = None
     """A tighter bound than `room(hosts)`. It may assume that no other shape adds to `opened_by`."""

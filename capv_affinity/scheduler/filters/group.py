@@ -46,4 +46,6 @@ def _start(group: Group, amount: int, ledger: Ledger) -> Check:
         return fit if fit < needed else most
 
     reason = "lack(s) memory (a group starts without overcommit, unless capacity.memoryOvercommit is set)"
-    return Check(reason, allowed, reads=(members, MEMORY), opened_by=(members,), narrow=narrow)
+    return Check(
+        reason, allowed, reads=(members, MEMORY), opened_by=(members,), start_limit=supply, amount=amount, narrow=narrow
+    )

@@ -31,6 +31,15 @@ def test_a_group_that_waits_says_how_many_fit_and_is_sure():
     assert "budget" not in reason
 
 
+def test_of_two_groups_that_do_not_both_fit_the_older_starts_and_the_other_is_sure_to_wait():
+    pools = (replicas(15, group(15, [MAINNET]), pool=pool) for pool in ("old", "new"))
+
+    plan = Plan(NETS, *pools)
+
+    assert sorted(plan.waiting) == [f"new{n:02}" for n in range(15)]
+    assert "budget" not in plan.waiting["new00"]
+
+
 def test_a_group_waits_for_members_that_do_not_exist_yet():
     assert set(Plan(NETS, gang(2, min_member=3)).waiting.values()) == {
         "the group waits for 3 Machines (group.minMember): only 2 exist"
