@@ -2,6 +2,7 @@
 
 from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Ref, annotations_of, dig, is_deleting, labels_of, uid_of
+from capv_affinity.translate.hardware import Hardware
 from tests import builders
 
 FINALIZER = {"metadata": {"finalizers": ["held-by-its-controller"]}}
@@ -51,7 +52,9 @@ class Capv:
             obj["metadata"]["finalizers"] = [holds.CLAIM_FINALIZER]
             self.api.create(obj)
         elif name not in vcenter.vms:
-            vcenter.clone(name, uid_of(vsphere_vm), vsphere_vm["spec"]["resourcePool"].partition("/")[0])
+            hardware = Hardware.of(vsphere_vm["spec"])._asdict()
+            size = {field: hardware[field] for field in ("cpus", "memory_mib", "reserved_mhz", "reserved_mib")}
+            vcenter.clone(name, uid_of(vsphere_vm), vsphere_vm["spec"]["resourcePool"].partition("/")[0], **size)
         elif pools:
             # Like CAPV, this writes the VSphereMachine's devices back over the VSphereVM's.
             waiting = {"type": "VirtualMachineProvisioned", "reason": "WaitingForIPAddress"}

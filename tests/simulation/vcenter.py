@@ -1,7 +1,6 @@
 """A model vCenter with a DRS that uses every freedom that the rules leave it."""
 
 from dataclasses import replace
-from types import MappingProxyType
 
 from capv_affinity.inventory.model import Drs, HostState, RuleType
 from capv_affinity.vsphere.errors import StaleError, VCenterError
@@ -9,8 +8,6 @@ from tests import builders
 
 
 class VCenter:
-    size = MappingProxyType({"cpus": 2, "memory_mib": 2048})
-
     def __init__(self, rng, hosts, compute_clusters):
         self.rng = rng
         self.hosts = {host.id: host for host in hosts}
@@ -49,10 +46,10 @@ class VCenter:
                     return False
         return True
 
-    def clone(self, name, uuid, cluster):
+    def clone(self, name, uuid, cluster, **size):
         if hosts := self.usable(cluster):
             identity = {"instance_uuid": uuid, "bios_uuid": f"bios-{name}"}
-            self.vms[name] = builders.vm(name, self.rng.choice(hosts), powered_on=False, **identity, **self.size)
+            self.vms[name] = builders.vm(name, self.rng.choice(hosts), powered_on=False, **identity, **size)
 
     def power_on(self, vm):
         cluster = self.cluster_of(vm)

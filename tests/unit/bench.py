@@ -4,12 +4,12 @@ import random
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from types import MappingProxyType
 
 from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Objects, Ref, Unknown, condition_of, dig, name_of
 from capv_affinity.kube.client import KubeError
 from capv_affinity.reconcile.actions import EditRules, Move, Verb, Write
+from capv_affinity.reconcile.focus import Focus
 from capv_affinity.reconcile.step import step
 from capv_affinity.reconcile.world import Options, Reading, Session, World
 from capv_affinity.vsphere.errors import StaleError
@@ -21,8 +21,6 @@ from tests.simulation.vcenter import VCenter
 
 class Site(VCenter):
     """Its DRS never moves a VM, so that hosts are the controller's choice alone."""
-
-    size = MappingProxyType({})
 
     def __init__(self, hosts, compute_clusters, child_pools):
         named = {host.compute_cluster: builders.compute_cluster(host.compute_cluster) for host in hosts}
@@ -59,6 +57,9 @@ class Bench:
         self.unreadable = {}
         """Kinds that cannot be read, and why."""
         self.options, self.failures = Options(), {}
+        self.focus = Focus()
+        self.looked_at = set()
+        """The Clusters that the last step did not leave out."""
         self.actions = []
         self.first_boots = {}
         self.pools = {}
@@ -92,7 +93,11 @@ class Bench:
         objects = Objects({kind: found for kind, found in known.items() if kind not in unknown}, unknown)
         sessions = {access: Session(access.server, 0) for access in self._accesses}
         readings = {session: self._read(session.server) for session in sessions.values()}
-        outcome = step(World(objects, sessions, readings, self.failures, options=self.options), {}, self.now)
+        world = World(objects, sessions, readings, self.failures, options=self.options)
+        was_narrowed = bool(self.focus.resting)
+        outcome = self.focus.step(world, {}, self.now)
+        assert not was_narrowed or outcome == step(world, {}, self.now)
+        self.looked_at = {cell.cluster for cell in outcome.summaries}
         asked = (outcome.kinds, self._accesses if outcome.accesses is None else outcome.accesses)
         if asked != (self._kinds, self._accesses):
             self._kinds, self._accesses = asked
