@@ -33,6 +33,8 @@ class Simulation:
         self.foreign_rules = {}
         self.owners = {}
         self.steps = 0
+        self.laggard = rng.choice([None, names.POLICY, names.MACHINE, names.VSPHERE_VM, names.PLACEMENT])
+        """The kind whose watch is far slower than the others."""
         self._furnish()
         self.crash()
 
@@ -142,6 +144,8 @@ class Simulation:
     def watch(self):
         process = self.process
         behind = [kind for kind in process.stores if process.watched.get(kind) != len(self.api.log[kind])]
+        if self.laggard in process.watched and self.rng.random() < 0.97:
+            behind = [kind for kind in behind if kind != self.laggard]
         if behind:
             process.watch(self.rng.choice(behind), self.rng.randint(1, 4))
 

@@ -6,11 +6,11 @@ import pytest
 
 from capv_affinity.controller.writer import Writer
 from capv_affinity.reconcile import focus, gates, maintenance
-from capv_affinity.reconcile.attempts import Attempts
 from capv_affinity.reconcile.care import Care
 from capv_affinity.reconcile.rulebook import Rulebook
 from capv_affinity.server import admission
 from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.site import Decision
 from tests.simulation.day_two import DayTwo
 from tests.simulation.simulation import Simulation
 
@@ -29,20 +29,21 @@ def test_the_promises_hold_through_rollouts_maintenance_drs_and_ha(seed):
 
 
 SABOTAGE = {
-    "forgets what is in flight": (Simulation, Attempts, "in_flight", lambda *_: {}),
-    "lets CAPV drop the hold": (Simulation, admission, "keep_holding", lambda *_: []),
-    "boots before the rules": (Simulation, Rulebook, "_waiting_on", lambda *_: frozenset()),
-    "trusts the policy cache": (Simulation, Writer, "_holds", lambda *_: True),
-    "leaves claims behind": (Simulation, gates, "tidy_claims", lambda _: []),
-    "sleeps through changes": (DayTwo, focus, "changes_between", lambda *_: []),
-    "shares with anybody": (DayTwo, Machine, "is_outdated", True),
-    "never comes back from maintenance": (DayTwo, maintenance, "_come_back", lambda *_, **__: Care(out_of_rules=True)),
+    # The search begins at a seed that is known to show the fault, which only saves time.
+    "releases a clone where it landed": (Simulation, 0, Decision, "is_met_by", lambda *_: True),
+    "lets CAPV drop the hold": (Simulation, 0, admission, "keep_holding", lambda *_: []),
+    "boots before the rules": (Simulation, 17, Rulebook, "_waiting_on", lambda *_: frozenset()),
+    "trusts the policy cache": (Simulation, 8, Writer, "_holds", lambda *_: True),
+    "leaves claims behind": (Simulation, 0, gates, "tidy_claims", lambda _: []),
+    "sleeps through changes": (DayTwo, 0, focus, "changes_between", lambda *_: []),
+    "shares with anybody": (DayTwo, 2, Machine, "is_outdated", True),
+    "yields for ever": (DayTwo, 11, maintenance, "_come_back", lambda *_, **__: Care(out_of_rules=True)),
 }
 
 
 @pytest.mark.parametrize("fault", SABOTAGE)
 def test_the_simulation_catches_a_controller_that(fault, monkeypatch):
-    simulation, *patch = SABOTAGE[fault]
+    simulation, first, *patch = SABOTAGE[fault]
     monkeypatch.setattr(*patch)
     with pytest.raises(AssertionError):
-        all(simulation(seed).run() for seed in range(300))
+        all(simulation(seed).run() for seed in range(first, first + 300))
