@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 import plain
+import reference
 from capv_affinity.api.crds import definitions
 from capv_affinity.api.schemas import schemas
 from sandboxlib.chart import CHART
@@ -20,7 +21,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def contents() -> dict[Path, str]:
-    return _crds() | _schemas() | plain.manifests()
+    return _crds() | _schemas() | plain.manifests() | {ROOT / "docs/reference.md": reference.page()}
 
 
 def _crds() -> dict[Path, str]:

@@ -62,28 +62,37 @@ class VmSpec(_Part):
     name: Name
     """A Machine of this name, or of this namespace/name, is already here. Any other VM only takes room."""
     cpus: Count = 0
+    """Its vCPUs."""
     memory: Mebibytes = 0
+    """Its configured memory."""
     powered_on: bool = True
     """A VM that is off takes no room, unless it is a Machine's."""
     reserved_mhz: Count = 0
+    """Its CPU reservation."""
     reserved_memory: Mebibytes = 0
+    """Its memory reservation."""
     disk: Mebibytes = 0
     """What its files may grow to."""
     datastores: Many[Name] = ()
+    """Where its files are."""
     uuid: str = ""
     """The BIOS UUID, which a Machine's providerID names. It tells apart VMs of one name."""
     instance_uuid: str = ""
+    """vCenter's own UUID for it."""
 
 
 class PciDeviceSpec(_Part):
     vendor_id: Annotated[Count, Field(le=0xFFFF)]
+    """Decimal, or hexadecimal as in 0x10de."""
     device_id: Annotated[Count, Field(le=0xFFFF)]
+    """Decimal, or hexadecimal as in 0x1eb8."""
 
 
 class HostSpec(_Part):
     mistaken_for: ClassVar = {"labels": "tags", "numCPUs": "cpus", "ram": "memory"}
 
     name: Name
+    """The value of vmware.io/hostname."""
     cpus: Count
     """Logical processors."""
     memory: Mebibytes
@@ -91,6 +100,7 @@ class HostSpec(_Part):
     cpu_mhz: Count | None = None
     """Of all cores together. Left out, any CPU reservation fits."""
     state: Annotated[State, Suggesting] = "connected"
+    """Only a connected host takes new VMs."""
     tags: dict[Name, TagValues] = Field({})
     """vSphere tags, by category."""
     datastores: Many[Name] | None = None
@@ -100,7 +110,9 @@ class HostSpec(_Part):
     pci_devices: Many[PciDeviceSpec] = ()
     """One entry for each device that is set up for passthrough."""
     vgpu_profiles: Many[Name] = ()
+    """The vGPU profiles that the host offers."""
     vms: Many[VmSpec] = ()
+    """The VMs that are on it already."""
 
     @model_validator(mode="after")
     def _has_a_size(self) -> Self:
@@ -111,17 +123,22 @@ class HostSpec(_Part):
 
 class RuleSpec(_Part):
     name: Name
+    """One that begins with capv-affinity- may be ours. Any other is an administrator's."""
     type: Annotated[RuleKind, Suggesting]
+    """Keeps its VMs apart, together, or on its hosts."""
     vms: Many[Name] = ()
     """By name or uuid."""
     hosts: Many[Name] = ()
     """Of a vmHost rule: where its VMs may run."""
     mandatory: bool = True
+    """False for a rule that DRS may break."""
     enabled: bool = True
+    """A disabled rule binds nothing."""
 
 
 class ComputeClusterSpec(_Part):
     name: Name
+    """The value of vmware.io/clustername."""
     datacenter: str = ""
     """Left out, it matches any."""
     folder: str = ""
@@ -129,15 +146,19 @@ class ComputeClusterSpec(_Part):
     standalone: bool = False
     """A host that is in no cluster."""
     drs: Annotated[DrsMode, Suggesting] = "disabled"
+    """Rules are written in every mode but disabled."""
     tags: dict[Name, TagValues] = Field({})
     """vSphere tags, by category."""
     datacenter_tags: dict[Name, TagValues] = Field({})
+    """The vSphere tags of its datacenter, by category."""
     host_groups: dict[Name, Many[Name]] = Field({})
+    """Names of hosts, by group, for failure domains that name one."""
     resource_pools: Many[Name] | None = None
     """Paths below the root pool, such as k8s/prod. Left out, any exists."""
     rules: Many[RuleSpec] = ()
     """The DRS rules that exist."""
     hosts: Many[HostSpec]
+    """Its ESXi hosts."""
 
     @model_validator(mode="after")
     def _stands_alone(self) -> Self:
@@ -148,6 +169,7 @@ class ComputeClusterSpec(_Part):
 
 class DatastoreSpec(_Part):
     name: Name
+    """Compared by its last path segment."""
     free: Mebibytes | None = None
     """Left out, it has room."""
 
@@ -158,9 +180,12 @@ class InventorySpec(_Part):
     mistaken_for: ClassVar = {"clusters": "computeClusters"}
 
     api_version: Literal["capv-affinity.io/v1alpha1"]
+    """The version of this format."""
     kind: Literal["Inventory"]
+    """Documents of other kinds in the same file are skipped."""
     metadata: dict[str, Any] = Field({})
     """For your own notes."""
     datastores: Many[DatastoreSpec] = ()
     """One that is not listed has room."""
     compute_clusters: Many[ComputeClusterSpec]
+    """With one for each standalone host."""
