@@ -127,7 +127,7 @@ def _limits(field: Json) -> str:
     own = ", ".join(f"{words} {field[key]:,}" for key, words in _LIMITS.items() if key in field)
     inner = field.get("items") or field.get("additionalProperties")
     each = _limits(inner) if isinstance(inner, dict) else ""
-    return "; ".join(filter(None, (own, each and f"each {each}")))
+    return "; ".join(filter(None, (own, each and f"each {each.removeprefix('each ')}")))
 
 
 def _default(field: Json) -> str:

@@ -1,0 +1,76 @@
+"""What the manual shows and tests/docs cannot run: for each, the test that does, or why none does.
+
+A test that is named here runs the same command with its own names, paths and servers, and not the manual's very line.
+"""
+
+from typing import NamedTuple
+
+
+class RunBy(NamedTuple):
+    file: str
+    test: str
+
+
+class NotRun(NamedTuple):
+    why: str
+
+
+_DEMO = RunBy("e2e/test_sandbox.py", "test_the_demo_shows_hosts_a_rule_and_a_wait_and_leaves_nothing_running")
+_UP = RunBy(
+    "e2e/test_sandbox.py", "test_a_sandbox_comes_up_from_an_inventory_outlasts_restarts_of_its_parts_and_goes_down"
+)
+_HELM = RunBy("install/test_apiserver.py", "test_helm_installs_upgrades_and_uninstalls_and_policies_outlive_it")
+_REPORTS = RunBy("e2e/test_reports.py", "test_the_reports_say_what_vcenter_has")
+_NO_DOCKER = NotRun("the tests have no Docker engine")
+_THE_SUITE = NotRun("it runs the tests")
+
+COMMANDS = {
+    # `*` stands for anything.
+    "capv-affinity audit -A": _REPORTS,
+    "capv-affinity explain *": _REPORTS,
+    "capv-affinity plan -f - policy.yaml": _REPORTS,
+    "capv-affinity check -A*": NotRun("@@CHECK"),
+    "capv-affinity check --only vcenter *": RunBy(
+        "vcsim/test_check.py", "test_a_pool_and_a_folder_narrow_where_privileges_are_needed"
+    ),
+    "capv-affinity conformance *": RunBy(
+        "vcsim/test_conformance.py", "test_every_assumption_holds_and_nothing_else_is_touched_or_left"
+    ),
+    "capv-affinity release --all --remove-rules": RunBy(
+        "e2e/test_release.py", "test_an_uninstall_leaves_no_hold_claim_or_webhook_and_on_request_no_rule"
+    ),
+    "hack/sandbox demo": _DEMO,
+    "hack/sandbox up*": _UP,
+    "hack/sandbox down": _UP,
+    ". .sandbox/env": _UP,
+    "kubectl apply -f examples/*.yaml": _DEMO,
+    "kubectl scale machineset web --replicas=4": _DEMO,
+    "kubectl get placements*": _DEMO,
+    "kubectl get clusters,* -o yaml": _REPORTS,
+    "helm install capv-affinity charts/capv-affinity *": _HELM,
+    "helm upgrade capv-affinity charts/capv-affinity *": _HELM,
+    "helm uninstall capv-affinity *": _HELM,
+    "kubectl describe placement MACHINE": NotRun("tests read the same conditions and Events through the API"),
+    "kubectl delete -f crds": NotRun("the tests that share an apiserver need the CRDs"),
+    "kubectl delete namespace capv-affinity-system": NotRun("the tests that share a sandbox need its service account"),
+    "clusterctl generate cluster prod": NotRun("it fetches CAPV's templates from the internet"),
+    "pip install .": NotRun("it fetches from a package index; tests/install/test_package.py builds the wheel"),
+    "docker build *": _NO_DOCKER,
+    "docker push *": _NO_DOCKER,
+    "docker compose up *": _NO_DOCKER,
+    "hack/benchmark*": NotRun("it takes minutes, and needs an idle machine"),
+    "hack/generate": NotRun("it writes to the checkout; tests/unit/test_generated.py compares what it would write"),
+    "*hack/test*": _THE_SUITE,
+    "*hack/run pytest tests/*": _THE_SUITE,
+    ".ci/run": _THE_SUITE,
+}
+
+ILLUSTRATIONS = (
+    # Blocks that are neither input nor commands, by how they begin. Nothing compares them with real output.
+    "IN VCENTER ",
+    "0/4 hosts available: ",
+    "capv-affinity-prod-workers-",
+    "the privilege Host.Inventory.EditCluster is missing ",
+    "sequenceDiagram",
+    "step(world, ",
+)

@@ -1,0 +1,84 @@
+"""Whatever the code can give as a reason can be looked up."""
+
+import ast
+import re
+
+import pytest
+
+from capv_affinity.inventory.model import HostState
+from capv_affinity.scheduler.topology import CPUS, MEMORY, RESERVED_CPU, RESERVED_MEMORY
+from capv_affinity.translate.obstacle import Reason
+from sandboxlib import ROOT
+from tests.docs.pages import PAGES
+
+PAGE = PAGES[ROOT / "docs/troubleshooting.md"]
+PACKAGE = ROOT / "capv_affinity"
+FIRST_CELLS = re.findall(r"^\| (`.*?`) \|", PAGE.path.read_text(), re.MULTILINE)
+ENTRIES = {entry for cell in FIRST_CELLS for entry in re.findall(r"`(.*?)`", cell)}
+
+ALL_IS_WELL = {"Scheduled", "Placed", "Compliant", "Valid"}
+NO_REASONS = {
+    "True",
+    "False",
+    "Unknown",
+    "Pending",
+    "Assigned",
+    "DRSRule",
+    "HostSelection",
+    "Event",
+    "Normal",
+    "Warning",
+}
+REFUSALS = {"Check", "Rejection", "_Objection", "_fits", "_only", "requirement"}
+"""The calls that take the reason for which a host is refused."""
+
+
+def nodes_of(*patterns):
+    files = [file for pattern in patterns for file in PACKAGE.glob(pattern)]
+    return [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+
+
+def reasons():
+    """Where conditions and Events are made, every text that is one capitalised word."""
+    nodes = nodes_of(*(f"reconcile/{name}.py" for name in ("status", "care", "events", "policies", "repair", "main*")))
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    return {text for text in texts if re.fullmatch(r"[A-Z][A-Za-z]+", text)} - NO_REASONS | set(map(str, Reason))
+
+
+def phrases():
+    """As patterns, in the plural."""
+    texts = []
+    for node in nodes_of("scheduler/filters/*.py", "translate/*.py"):
+        match node:
+            case ast.Call(func=ast.Name(id=name), args=arguments) if name in REFUSALS:
+                texts += arguments
+            case ast.Assign(targets=[ast.Name(id="reason")], value=value):
+                texts.append(value)
+            case ast.FunctionDef(name="sharing", body=[*_, ast.Return(value=ast.IfExp(body=one, orelse=other))]):
+                texts += one, other
+    found = {pattern_of(text) for text in texts if isinstance(text, ast.Constant | ast.JoinedStr)}
+    states = set(map(str, HostState)) - {HostState.CONNECTED}
+    return found | states | {f"lack {resource}" for resource in (CPUS, MEMORY, RESERVED_CPU, RESERVED_MEMORY)}
+
+
+def pattern_of(text):
+    parts = text.values if isinstance(text, ast.JoinedStr) else [text]
+    return "".join(
+        re.escape(part.value.replace("(s)", "")) if isinstance(part, ast.Constant) else ".*" for part in parts
+    )
+
+
+def test_the_reasons_of_the_page_are_those_of_the_code():
+    assert {entry for entry in ENTRIES if entry[0].isupper()} == reasons() - ALL_IS_WELL
+    assert reasons() & set(PAGE.spans) >= ALL_IS_WELL
+
+
+@pytest.mark.parametrize("phrase", sorted(phrases()))
+def test_a_phrase_for_refused_hosts_has_an_entry(phrase):
+    assert any(re.match(phrase, entry) for entry in ENTRIES)
+
+
+def test_every_phrase_of_the_page_is_one_of_the_code():
+    patterns = phrases()
+
+    assert [each for each in ENTRIES if each[0].islower() and not any(re.match(p, each) for p in patterns)] == []
