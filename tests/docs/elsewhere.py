@@ -29,7 +29,7 @@ COMMANDS = {
     "capv-affinity audit -A": _REPORTS,
     "capv-affinity explain *": _REPORTS,
     "capv-affinity plan -f - policy.yaml": _REPORTS,
-    "capv-affinity check -A*": NotRun("@@CHECK"),
+    "capv-affinity check -A*": NotRun("its parts are tested apart, in tests/kube and tests/vcsim"),
     "capv-affinity check --only vcenter *": RunBy(
         "vcsim/test_check.py", "test_a_pool_and_a_folder_narrow_where_privileges_are_needed"
     ),
@@ -58,7 +58,7 @@ COMMANDS = {
     "docker build *": _NO_DOCKER,
     "docker push *": _NO_DOCKER,
     "docker compose up *": _NO_DOCKER,
-    "hack/benchmark*": NotRun("it takes minutes, and needs an idle machine"),
+    "hack/benchmark plan-speed plan-growth": RunBy("oracles/test_benchmarks.py", "test_each_comparison_gives_a_figure"),
     "hack/generate": NotRun("it writes to the checkout; tests/unit/test_generated.py compares what it would write"),
     "*hack/test*": _THE_SUITE,
     "*hack/run pytest tests/*": _THE_SUITE,
