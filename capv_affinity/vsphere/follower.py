@@ -10,9 +10,9 @@ from capv_affinity.inventory.model import Inventory
 from capv_affinity.vsphere.assembly import WANTED, Extras, assemble
 from capv_affinity.vsphere.collector import Row, collect
 from capv_affinity.vsphere.feed import Feed
-from capv_affinity.vsphere.reader import TASKS, pci_devices, require_datacenter, taggable, with_tags
+from capv_affinity.vsphere.reader import pci_devices, require_datacenter, taggable, with_tags
 from capv_affinity.vsphere.session import Session
-from capv_affinity.vsphere.tasks import FINISHED, entering_maintenance
+from capv_affinity.vsphere.tasks import FINISHED, TASKS, entering_maintenance
 
 WHOLE_READ_PERIOD = 3600.0
 """In case vCenter has failed to report a change."""

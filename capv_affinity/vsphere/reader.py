@@ -10,9 +10,8 @@ from capv_affinity.vsphere.assembly import WANTED, Extras, assemble
 from capv_affinity.vsphere.collector import Row, collect, collect_everything
 from capv_affinity.vsphere.errors import VCenterError
 from capv_affinity.vsphere.session import Session
-from capv_affinity.vsphere.tasks import FINISHED, entering_maintenance
+from capv_affinity.vsphere.tasks import FINISHED, TASKS, entering_maintenance
 
-TASKS = {vim.Task: ("info.state", "info.descriptionId")}
 _TAGGED = (vim.Datacenter, vim.ComputeResource, vim.HostSystem)
 
 

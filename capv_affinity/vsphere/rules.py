@@ -1,6 +1,7 @@
 """DRS rules between vCenter's form and ours, in which a VM-host rule and its two groups are one value."""
 
 from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import suppress
 from typing import Any
 
 from pyVmomi import vim
@@ -10,7 +11,7 @@ from capv_affinity.rules.model import Change
 from capv_affinity.vsphere.collector import collect, ids
 from capv_affinity.vsphere.errors import RefusedError, StaleError, VCenterError
 from capv_affinity.vsphere.session import Session
-from capv_affinity.vsphere.tasks import run_task
+from capv_affinity.vsphere.tasks import FINISHED, TASKS, await_task, run_task
 
 PATIENCE = 120.0
 
@@ -51,6 +52,7 @@ def edit_rules(session: Session, compute_cluster: str, changes: Iterable[Change]
     A cluster's configuration has no version to make the write conditional on, so callers take turns.
     """
     cluster = session.object(vim.ClusterComputeResource, compute_cluster)
+    _await_other_edits(session, cluster)
     configuration, rules = _read(session, cluster)
     by_name = {change.name: change for change in changes}
     if any(rules.get(name) != change.old for name, change in by_name.items()):
@@ -73,6 +75,16 @@ def edit_rules(session: Session, compute_cluster: str, changes: Iterable[Change]
             raise RefusedError(f"rule {name} was disabled by vCenter, which it does when two rules conflict")
         if new and name in rules and rules[name].mandatory != new.mandatory:
             raise RefusedError(f"rule {name} was not stored as it was sent")
+
+
+def _await_other_edits(session: Session, cluster: Any) -> None:
+    """A dead leader's edit may still run, or one that timed out. Its rule would not be seen, and be added twice."""
+    row = collect(session, [cluster], {vim.ClusterComputeResource: ["recentTask"]}).get(cluster._moId)
+    for task in collect(session, row.values.get("recentTask", ()) if row else (), TASKS, may_be_gone=True).values():
+        values = task.values
+        if values.get("info.descriptionId", "").endswith(".reconfigureEx") and values.get("info.state") not in FINISHED:
+            with suppress(RefusedError):  # its failure is its author's business
+                await_task(session, task.object, PATIENCE)
 
 
 def _read(session: Session, cluster: Any) -> tuple[Any, dict[str, Rule]]:

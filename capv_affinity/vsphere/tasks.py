@@ -10,6 +10,7 @@ from capv_affinity.vsphere.collector import Row, collect
 from capv_affinity.vsphere.errors import TransportError, from_fault
 from capv_affinity.vsphere.session import Session
 
+TASKS = {vim.Task: ("info.state", "info.descriptionId")}
 FINISHED = ("success", "error")
 ENTER_MAINTENANCE = "HostSystem.enterMaintenanceMode"
 
@@ -22,7 +23,10 @@ def entering_maintenance(tasks: Iterable[Row]) -> set[str]:
 
 def run_task(session: Session, start: Callable[[], Any], patience: float) -> Any:
     """Start a task, once, and wait for it. Giving up does not stop it: the next reading shows it as running."""
-    task = session.call(start)
+    return await_task(session, session.call(start), patience)
+
+
+def await_task(session: Session, task: Any, patience: float) -> Any:
     deadline, pause = time.monotonic() + patience, 0.02
     while time.monotonic() < deadline and not session.closing.wait(pause):
         wanted = {vim.Task: ["info.state", "info.error", "info.result"]}

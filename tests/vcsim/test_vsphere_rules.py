@@ -1,5 +1,6 @@
 """Writing DRS rules, and reading them back."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from capv_affinity.inventory.model import Rule, RuleType
 from capv_affinity.rules.model import Change
 from capv_affinity.vsphere.errors import StaleError, VCenterError
 from capv_affinity.vsphere.rules import edit_rules
+from sandboxlib.waiting import wait_for
 from tests.vcsim.product import read, session_of
 
 NAME = "capv-affinity-prod-workers-0123abcd-0"
@@ -192,3 +194,20 @@ def test_a_missing_privilege_is_named_with_its_object(dc, vcsim):
         VCenterError, match=rf"Host\.Inventory\.EditCluster is missing on \w+ c1 \({dc.cluster()._moId}"
     ):
         edit(dc, (None, apart(dc, "ab")))
+
+
+@pytest.mark.parametrize("fault", ["", "SystemError"], ids=["succeeds", "fails"])
+def test_an_edit_that_still_runs_is_waited_for_so_no_rule_is_added_twice(dc, vcsim, fault):
+    rule = vim.cluster.AntiAffinityRuleSpec(name=NAME, vm=[dc.vm("a"), dc.vm("b")], enabled=True, mandatory=True)
+    vcsim.inject("ReconfigureComputeResource_Task", hold=60, task_fault=fault, times=1)
+    dc.cluster().ReconfigureEx(
+        vim.cluster.ConfigSpecEx(rulesSpec=[vim.cluster.RuleSpec(operation="add", info=rule)]), True
+    )
+
+    with ThreadPoolExecutor(1) as pool:
+        ours = pool.submit(edit, dc, (None, apart(dc, "ab")))
+        wait_for("it to wait", lambda: vcsim.calls(dc.user).methods["RetrievePropertiesEx"] > 3, interval=0.01)
+        vcsim.clear_faults()
+
+    assert isinstance(ours.exception(), type(None) if fault else StaleError)
+    assert (len(dc.admin.writes(dc.user)), dc.members()) == (1 if fault else 0, {NAME: ["a", "b"]})

@@ -9,7 +9,7 @@ from capv_affinity.vsphere.conformance.scratch import PATIENCE, Scratch
 from capv_affinity.vsphere.follower import Follower
 from capv_affinity.vsphere.moves import cold_move
 from capv_affinity.vsphere.privileges import lacking_on
-from capv_affinity.vsphere.tasks import ENTER_MAINTENANCE, run_task
+from capv_affinity.vsphere.tasks import ENTER_MAINTENANCE, await_task
 
 
 def prompt_updates(scratch: Scratch) -> None:
@@ -45,7 +45,7 @@ def visible_task(scratch: Scratch) -> None:
     try:
         listed = scratch.look(vm, "recentTask").ids("recentTask")
     finally:
-        run_task(session, lambda: task, PATIENCE)
+        await_task(session, task, PATIENCE)
     expect(task._moId in listed, "it was not listed")
 
 
