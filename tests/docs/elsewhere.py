@@ -29,7 +29,9 @@ COMMANDS = {
     "capv-affinity audit -A": _REPORTS,
     "capv-affinity explain *": _REPORTS,
     "capv-affinity plan -f - policy.yaml": _REPORTS,
-    "capv-affinity check -A*": NotRun("its parts are tested apart, in tests/kube and tests/vcsim"),
+    "capv-affinity check -A*": RunBy(
+        "e2e/test_check.py", "test_the_shipped_installation_passes_until_capvs_user_loses_a_privilege"
+    ),
     "capv-affinity check --only vcenter *": RunBy(
         "vcsim/test_check.py", "test_a_pool_and_a_folder_narrow_where_privileges_are_needed"
     ),

@@ -24,3 +24,10 @@ def test_every_page_is_in_the_readmes_table():
     listed = {ROOT / link for row in rows for link in re.findall(r"\((docs/[^)#]+)\)", row)}
 
     assert listed == PAGES.keys() - {README.path}
+
+
+@pytest.mark.parametrize("page", PAGES.values(), ids=str)
+def test_a_path_in_a_sentence_exists(page):
+    ours = re.compile(r"(\.ci|\.github|capv_affinity|charts|crds|deploy|examples|hack|schemas|tests)/\S*")
+
+    assert [span for span in page.spans if ours.fullmatch(span) and not (ROOT / span).exists()] == []
