@@ -14,14 +14,19 @@ class PlacementSpec(Model):
     """Where the VM is to boot. Empty while no host will do. Written by the controller."""
 
     server: str | None = None
+    """The vCenter."""
     datacenter: str | None = None
+    """The chosen host's datacenter."""
     compute_cluster: str | None = None
+    """The chosen host's compute cluster."""
     host: str | None = None
+    """The chosen host's name."""
     host_id: str | None = Field(None, alias="hostID")
     """The host's managed object id."""
     datastore: str | None = None
     """Set when the disks move."""
     failure_domain: str | None = None
+    """The Machine's failure domain, whether its author chose that or we did."""
     shares_with: str | None = None
     """The outgoing Machine that this one may share with, under surge: ShareWithOutgoing."""
     yielded_from: str | None = None
@@ -30,10 +35,15 @@ class PlacementSpec(Model):
 
 class Condition(Model):
     type: Literal["Scheduled", "Placed", "Compliant"]
+    """Scheduled: a host is chosen. Placed: the VM is free to run. Compliant: its host satisfies its required terms."""
     status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
     reason: str
+    """Why, in one word that programs may depend on."""
     message: str
+    """Why, for people."""
     last_transition_time: str = Field(json_schema_extra={"format": "date-time"})
+    """When the status last changed."""
 
 
 class PlacementStatus(Model):
@@ -42,6 +52,7 @@ class PlacementStatus(Model):
     host: str | None = None
     """Where the VM is, or before that, where it is going."""
     compute_cluster: str | None = None
+    """That host's compute cluster."""
     enforcement: Enforcement | None = None
     """DRSRule when a rule covers the VM; otherwise it rests on the choice of host."""
     rules: tuple[str, ...] = ()
@@ -51,3 +62,4 @@ class PlacementStatus(Model):
     conditions: tuple[Condition, ...] = Field(
         (), json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
     )
+    """One of each type."""

@@ -31,22 +31,31 @@ class GlobalPolicySpec(PolicySpec):
 
 class PolicyCondition(Model):
     type: Literal["Valid"]
+    """Whether the declaration can be used."""
     status: Literal["True", "False"]
+    """Whether it holds."""
     reason: str
+    """Why, in one word that programs may depend on."""
     message: str
+    """Why, for people."""
     last_transition_time: str = Field(json_schema_extra={"format": "date-time"})
+    """When the status last changed."""
 
 
 class PolicyStatus(Model):
     observed_generation: int | None = None
+    """The generation of the spec that this is about."""
     matched: int = 0
     """The Machines that the policy applies to, apart from those that are being deleted."""
     placed: int = 0
+    """Those that are free to run."""
     pending: int = 0
     """Those that have not been released yet."""
     violating: int = 0
+    """Those whose host breaks a required term."""
     warnings: tuple[str, ...] = ()
     """What will hurt later, as `capv-affinity plan` reports it."""
     conditions: tuple[PolicyCondition, ...] = Field(
         (), json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
     )
+    """One, of the type Valid."""

@@ -49,8 +49,11 @@ class Expression(Model):
     )
 
     key: LabelKey
+    """The label."""
     operator: Annotated[Operator, Suggesting]
+    """NotIn and DoesNotExist also match where the label is absent."""
     values: tuple[LabelValue, ...] = Field((), max_length=256)
+    """For In and NotIn."""
 
     @model_validator(mode="after")
     def _values_suit_the_operator(self) -> Self:
@@ -61,4 +64,6 @@ class Expression(Model):
 
 class LabelSelector(Model):
     match_labels: dict[LabelKey, LabelValue] = Field({}, max_length=64)
+    """Labels that must all have these values."""
     match_expressions: tuple[Expression, ...] = Field((), max_length=64)
+    """These must all hold as well."""

@@ -53,6 +53,7 @@ class WeightedTerm(Model):
     weight: Weight
     """What a host gains or loses for each peer in its domain."""
     vm_affinity_term: Term
+    """The peers, and the domain."""
 
 
 class VmTerms(Model):
@@ -68,6 +69,7 @@ class Spread(PeerChoice):
     min_domains: int = Field(1, ge=1, le=1_000_000)
     """With fewer domains than this, the emptiest is taken to have no peers."""
     when_unsatisfiable: Annotated[Literal["DoNotSchedule", "ScheduleAnyway"], Suggesting] = "DoNotSchedule"
+    """ScheduleAnyway makes the spread a preference."""
 
     @model_validator(mode="after")
     def _min_domains_is_required(self) -> Self:
@@ -79,7 +81,9 @@ class Spread(PeerChoice):
 class HostExpression(Model):
     key: TopologyKey
     operator: Annotated[Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"], Suggesting]
+    """NotIn and DoesNotExist also match a host without the key. Gt and Lt compare integers."""
     values: tuple[Annotated[str, Field(max_length=256)], ...] = Field((), max_length=1024)
+    """Some for In and NotIn, one integer for Gt and Lt, and otherwise none."""
 
     @model_validator(mode="after")
     def _values_suit_the_operator(self) -> Self:
@@ -107,9 +111,13 @@ class HostSelector(Model):
 
 class WeightedHostTerm(Model):
     weight: Weight
+    """What a host gains if it matches."""
     preference: HostTerm
+    """The hosts that are preferred."""
 
 
 class HostAffinity(Model):
     required: HostSelector | None = Field(None, alias=REQUIRED)
+    """A Machine waits until a host matches this."""
     preferred: Annotated[tuple[WeightedHostTerm, ...], Field(max_length=32), ONE_OR_MORE] = Field((), alias=PREFERRED)
+    """These rank the hosts, and never keep a Machine waiting."""

@@ -64,12 +64,15 @@ spec:
                 description: Narrows that by the labels of the Machine's Cluster.
                 properties:
                   matchExpressions:
+                    description: These must all hold as well.
                     items:
                       properties:
                         key:
+                          description: The label.
                           maxLength: 317
                           type: string
                         operator:
+                          description: NotIn and DoesNotExist also match where the label is absent.
                           enum:
                           - In
                           - NotIn
@@ -77,6 +80,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: For In and NotIn.
                           items:
                             maxLength: 63
                             type: string
@@ -95,6 +99,7 @@ spec:
                     additionalProperties:
                       maxLength: 63
                       type: string
+                    description: Labels that must all have these values.
                     maxProperties: 64
                     type: object
                 type: object
@@ -164,9 +169,11 @@ spec:
                 description: Picks hosts by their labels.
                 properties:
                   preferredDuringSchedulingIgnoredDuringExecution:
+                    description: These rank the hosts, and never keep a Machine waiting.
                     items:
                       properties:
                         preference:
+                          description: The hosts that are preferred.
                           properties:
                             matchExpressions:
                               description: A host has to match all of these. With none, no host matches.
@@ -178,6 +185,8 @@ spec:
                                     maxLength: 317
                                     type: string
                                   operator:
+                                    description: NotIn and DoesNotExist also match a host without the key. Gt and Lt compare
+                                      integers.
                                     enum:
                                     - In
                                     - NotIn
@@ -187,6 +196,7 @@ spec:
                                     - Lt
                                     type: string
                                   values:
+                                    description: Some for In and NotIn, one integer for Gt and Lt, and otherwise none.
                                     items:
                                       maxLength: 256
                                       type: string
@@ -200,6 +210,7 @@ spec:
                               type: array
                           type: object
                         weight:
+                          description: What a host gains if it matches.
                           maximum: 100
                           minimum: 1
                           type: integer
@@ -210,6 +221,7 @@ spec:
                     maxItems: 32
                     type: array
                   requiredDuringSchedulingIgnoredDuringExecution:
+                    description: A Machine waits until a host matches this.
                     properties:
                       hostSelectorTerms:
                         description: A host has to match one of these.
@@ -225,6 +237,8 @@ spec:
                                     maxLength: 317
                                     type: string
                                   operator:
+                                    description: NotIn and DoesNotExist also match a host without the key. Gt and Lt compare
+                                      integers.
                                     enum:
                                     - In
                                     - NotIn
@@ -234,6 +248,7 @@ spec:
                                     - Lt
                                     type: string
                                   values:
+                                    description: Some for In and NotIn, one integer for Gt and Lt, and otherwise none.
                                     items:
                                       maxLength: 256
                                       type: string
@@ -257,12 +272,15 @@ spec:
                 description: The Machines that the policy applies to. {} selects them all.
                 properties:
                   matchExpressions:
+                    description: These must all hold as well.
                     items:
                       properties:
                         key:
+                          description: The label.
                           maxLength: 317
                           type: string
                         operator:
+                          description: NotIn and DoesNotExist also match where the label is absent.
                           enum:
                           - In
                           - NotIn
@@ -270,6 +288,7 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          description: For In and NotIn.
                           items:
                             maxLength: 63
                             type: string
@@ -288,6 +307,7 @@ spec:
                     additionalProperties:
                       maxLength: 63
                       type: string
+                    description: Labels that must all have these values.
                     maxProperties: 64
                     type: object
                 type: object
@@ -333,12 +353,15 @@ spec:
                       description: The peers. Unset, they are the Machine's own pool.
                       properties:
                         matchExpressions:
+                          description: These must all hold as well.
                           items:
                             properties:
                               key:
+                                description: The label.
                                 maxLength: 317
                                 type: string
                               operator:
+                                description: NotIn and DoesNotExist also match where the label is absent.
                                 enum:
                                 - In
                                 - NotIn
@@ -346,6 +369,7 @@ spec:
                                 - DoesNotExist
                                 type: string
                               values:
+                                description: For In and NotIn.
                                 items:
                                   maxLength: 63
                                   type: string
@@ -364,6 +388,7 @@ spec:
                           additionalProperties:
                             maxLength: 63
                             type: string
+                          description: Labels that must all have these values.
                           maxProperties: 64
                           type: object
                       type: object
@@ -397,6 +422,7 @@ spec:
                       maxLength: 317
                       type: string
                     whenUnsatisfiable:
+                      description: ScheduleAnyway makes the spread a preference.
                       enum:
                       - DoNotSchedule
                       - ScheduleAnyway
@@ -414,17 +440,21 @@ spec:
                     items:
                       properties:
                         vmAffinityTerm:
+                          description: The peers, and the domain.
                           properties:
                             labelSelector:
                               description: The peers. Unset, they are the Machine's own pool.
                               properties:
                                 matchExpressions:
+                                  description: These must all hold as well.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         type: string
                                       operator:
+                                        description: NotIn and DoesNotExist also match where the label is absent.
                                         enum:
                                         - In
                                         - NotIn
@@ -432,6 +462,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For In and NotIn.
                                         items:
                                           maxLength: 63
                                           type: string
@@ -451,6 +482,7 @@ spec:
                                   additionalProperties:
                                     maxLength: 63
                                     type: string
+                                  description: Labels that must all have these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -502,12 +534,15 @@ spec:
                           description: The peers. Unset, they are the Machine's own pool.
                           properties:
                             matchExpressions:
+                              description: These must all hold as well.
                               items:
                                 properties:
                                   key:
+                                    description: The label.
                                     maxLength: 317
                                     type: string
                                   operator:
+                                    description: NotIn and DoesNotExist also match where the label is absent.
                                     enum:
                                     - In
                                     - NotIn
@@ -515,6 +550,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
+                                    description: For In and NotIn.
                                     items:
                                       maxLength: 63
                                       type: string
@@ -533,6 +569,7 @@ spec:
                               additionalProperties:
                                 maxLength: 63
                                 type: string
+                              description: Labels that must all have these values.
                               maxProperties: 64
                               type: object
                           type: object
@@ -576,17 +613,21 @@ spec:
                     items:
                       properties:
                         vmAffinityTerm:
+                          description: The peers, and the domain.
                           properties:
                             labelSelector:
                               description: The peers. Unset, they are the Machine's own pool.
                               properties:
                                 matchExpressions:
+                                  description: These must all hold as well.
                                   items:
                                     properties:
                                       key:
+                                        description: The label.
                                         maxLength: 317
                                         type: string
                                       operator:
+                                        description: NotIn and DoesNotExist also match where the label is absent.
                                         enum:
                                         - In
                                         - NotIn
@@ -594,6 +635,7 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
+                                        description: For In and NotIn.
                                         items:
                                           maxLength: 63
                                           type: string
@@ -613,6 +655,7 @@ spec:
                                   additionalProperties:
                                     maxLength: 63
                                     type: string
+                                  description: Labels that must all have these values.
                                   maxProperties: 64
                                   type: object
                               type: object
@@ -664,12 +707,15 @@ spec:
                           description: The peers. Unset, they are the Machine's own pool.
                           properties:
                             matchExpressions:
+                              description: These must all hold as well.
                               items:
                                 properties:
                                   key:
+                                    description: The label.
                                     maxLength: 317
                                     type: string
                                   operator:
+                                    description: NotIn and DoesNotExist also match where the label is absent.
                                     enum:
                                     - In
                                     - NotIn
@@ -677,6 +723,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
+                                    description: For In and NotIn.
                                     items:
                                       maxLength: 63
                                       type: string
@@ -695,6 +742,7 @@ spec:
                               additionalProperties:
                                 maxLength: 63
                                 type: string
+                              description: Labels that must all have these values.
                               maxProperties: 64
                               type: object
                           type: object
@@ -736,21 +784,27 @@ spec:
           status:
             properties:
               conditions:
+                description: One, of the type Valid.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, for people.
                       type: string
                     reason:
+                      description: Why, in one word that programs may depend on.
                       type: string
                     status:
+                      description: Whether it holds.
                       enum:
                       - 'True'
                       - 'False'
                       type: string
                     type:
+                      description: Whether the declaration can be used.
                       enum:
                       - Valid
                       type: string
@@ -769,13 +823,16 @@ spec:
                 description: The Machines that the policy applies to, apart from those that are being deleted.
                 type: integer
               observedGeneration:
+                description: The generation of the spec that this is about.
                 type: integer
               pending:
                 description: Those that have not been released yet.
                 type: integer
               placed:
+                description: Those that are free to run.
                 type: integer
               violating:
+                description: Those whose host breaks a required term.
                 type: integer
               warnings:
                 description: What will hurt later, as `capv-affinity plan` reports it.

@@ -48,20 +48,25 @@ spec:
             description: Where the VM is to boot. Empty while no host will do. Written by the controller.
             properties:
               computeCluster:
+                description: The chosen host's compute cluster.
                 type: string
               datacenter:
+                description: The chosen host's datacenter.
                 type: string
               datastore:
                 description: Set when the disks move.
                 type: string
               failureDomain:
+                description: The Machine's failure domain, whether its author chose that or we did.
                 type: string
               host:
+                description: The chosen host's name.
                 type: string
               hostID:
                 description: The host's managed object id.
                 type: string
               server:
+                description: The vCenter.
                 type: string
               sharesWith:
                 description: 'The outgoing Machine that this one may share with, under surge: ShareWithOutgoing.'
@@ -73,24 +78,32 @@ spec:
           status:
             properties:
               computeCluster:
+                description: That host's compute cluster.
                 type: string
               conditions:
+                description: One of each type.
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, for people.
                       type: string
                     reason:
+                      description: Why, in one word that programs may depend on.
                       type: string
                     status:
+                      description: Whether it holds.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     type:
+                      description: 'Scheduled: a host is chosen. Placed: the VM is free to run. Compliant: its host satisfies
+                        its required terms.'
                       enum:
                       - Scheduled
                       - Placed
