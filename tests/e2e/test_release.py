@@ -80,7 +80,7 @@ def test_a_released_namespace_goes_on_without_us_and_on_request_without_our_rule
 
 
 @pytest.mark.long
-def test_an_uninstall_leaves_no_hold_claim_or_webhook_and_on_request_no_rule(own_sandbox):
+def test_leaving_for_good_leaves_no_hold_claim_or_webhook_and_on_request_no_rule(own_sandbox):
     sandbox, site = own_sandbox, strand(own_sandbox, Sites(own_sandbox))
     (ours,) = site.vcenter.rules()
     site.rule_editor.add("an-administrators", *ours.vms)
