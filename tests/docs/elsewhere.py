@@ -39,7 +39,7 @@ COMMANDS = {
         "vcsim/test_conformance.py", "test_every_assumption_holds_and_nothing_else_is_touched_or_left"
     ),
     "capv-affinity release --all --remove-rules": RunBy(
-        "e2e/test_release.py", "test_an_uninstall_leaves_no_hold_claim_or_webhook_and_on_request_no_rule"
+        "e2e/test_release.py", "test_leaving_for_good_leaves_no_hold_claim_or_webhook_and_on_request_no_rule"
     ),
     "hack/sandbox demo": _DEMO,
     "hack/sandbox up*": _UP,
