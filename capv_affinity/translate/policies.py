@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from capv_affinity.api import names
 from capv_affinity.api.declaration import Declaration
@@ -26,16 +27,35 @@ class Policy:
 
     @classmethod
     def read(cls, obj: Json) -> "Policy":
-        ref = Ref.to(obj)
-        declaration: Declaration | InvalidError
-        try:
-            spec = SPECS[ref.kind].parse(obj.get("spec"), "spec")
-            written = spec.model_fields_set & Declaration.model_fields.keys()
-            declaration = Declaration.model_construct(**{field: getattr(spec, field) for field in written})
-        except InvalidError as error:
-            declaration = error
-        selectors = (_selector(dig(obj, "spec", f"{what}Selector")) for what in ("machine", "cluster", "namespace"))
-        return cls(ref, declaration, *selectors)
+        return _parse(Ref.to(obj), _TheSame(obj.get("spec")))
+
+
+@dataclass(frozen=True, eq=False)
+class _TheSame:
+    """A key that stands for one very object. Objects are never changed in place."""
+
+    value: object
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _TheSame) and other.value is self.value
+
+
+@lru_cache(maxsize=4096)
+def _parse(ref: Ref, key: _TheSame) -> Policy:
+    """Every step reads every policy, and few ever change."""
+    fields = key.value
+    declaration: Declaration | InvalidError
+    try:
+        spec = SPECS[ref.kind].parse(fields, "spec")
+        written = spec.model_fields_set & Declaration.model_fields.keys()
+        declaration = Declaration.model_construct(**{field: getattr(spec, field) for field in written})
+    except InvalidError as error:
+        declaration = error.with_traceback(None)
+    selectors = (_selector(dig(fields, f"{what}Selector")) for what in ("machine", "cluster", "namespace"))
+    return Policy(ref, declaration, *selectors)
 
 
 def _selector(selector: object) -> Selector:

@@ -23,7 +23,7 @@ class DayTwo(Simulation):
     def __init__(self, seed):
         super().__init__(seed)
         self.rollouts = [
-            Owner(self, pool, self.rng.randint(2, 3), self.rng.choice([0, 1, 1, 3])) for pool in self.pools
+            Owner(self, pool, self.rng.choice([2, 3, 3, 3]), self.rng.choice([0, 1, 1, 3])) for pool in self.pools
         ]
         self.disturbed = {}
         """By VM, when somebody last moved it with no rule to stop them; under None, when rules were last undone."""
@@ -41,37 +41,42 @@ class DayTwo(Simulation):
         if rng.random() < 0.3:
             cluster, avoids = rng.choice([("test", None), ("prod", None), ("prod", "a")])
             pools.append(Pool("pool1", cluster, "c1", "host", avoids, "b", "owner", self._conduct()))
-        return VCenter(rng, builders.hosts(rng.choice([3, 3, 4])), [compute_cluster]), pools
+        return VCenter(rng, builders.hosts(rng.choice([3, 3, 3, 4])), [compute_cluster]), pools
 
     def _conduct(self):
         choices = {
             "mode": ["Enforce"] * 10 + ["PlaceOnly", "Observe"],
             "surge": ["Strict", "ShareWithOutgoing", "ShareWithOutgoing"],
             "maintenance": ["Hold", "Yield", "Yield"],
-            "repair": ["None", "Migrate", "Replace"],
+            "repair": ["None", "Migrate", "Migrate", "Replace"],
         }
         return {field: self.rng.choice(values) for field, values in choices.items()}
 
-    def run(self, turns=700):
-        self.settle()
-        self.storm(self.weights(), turns)
+    def run(self, turns=400):
+        self.settle(quiet_rounds=1)
+        troubles = self._troubles()
+        for kind in troubles:
+            next(iter(kind))()
+        self.storm(self.weights() | {move: weight for kind in troubles for move, weight in kind.items()}, turns)
         self.settle()
         promises.at_rest(self)
         return self
 
-    def weights(self):
-        """Each run has only some kinds of trouble, so that the others get far enough to matter."""
+    def _troubles(self):
+        """Each run has only some kinds, so that they get far enough to matter. Each begins with its first move."""
         kinds = [
-            {self.roll: 0.8, self.revert: 0.2},
-            {self.drain: 1.2, self.evacuate: 8, self.restore_host: 0.8},
-            {self.fail_host: 0.4, self.restore_host: 0.8, self.misplace: 0.5},
-            {self.tamper: 0.4, self.switch_drs: 0.3},
+            {self.roll: 1.2, self.revert: 0.3},
+            {self.drain: 1.8, self.evacuate: 8, self.restore_host: 0.5},
+            {self.fail_host: 0.6, self.restore_host: 0.8, self.misplace: 0.7},
+            {self.tamper: 0.6, self.switch_drs: 0.4},
         ]
-        troubles = self.rng.sample(kinds, self.rng.randint(1, 3))
-        weights = super().weights() | {self.own: 12, self.reconcile: 24}
+        return self.rng.sample(kinds, self.rng.randint(1, 3))
+
+    def weights(self):
+        weights = super().weights() | {self.own: 12, self.reconcile: 24, self.round: 5}
         for move in (self.add_machine, self.delete_machine, self.toggle_maintenance, self.add_host):
             del weights[move]
-        return weights | {move: weight for kind in troubles for move, weight in kind.items()}
+        return weights
 
     def round(self):
         wrote = False

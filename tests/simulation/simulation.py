@@ -79,7 +79,7 @@ class Simulation:
             self.crash: 0.4,
         }
 
-    def settle(self):
+    def settle(self, quiet_rounds=3):
         """Let everything work until nothing happens any more."""
         self.stormy, self.vcenter.is_up = False, True
         for host in self.vcenter.hosts:
@@ -90,7 +90,7 @@ class Simulation:
             self.now += 61
             if self.round() or before != (self.api.version, self.vcenter.vms):
                 quiet = 0
-            elif (quiet := quiet + 1) == 3:
+            elif (quiet := quiet + 1) == quiet_rounds:
                 return
         raise AssertionError("the controller never comes to rest")
 
