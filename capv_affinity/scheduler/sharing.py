@@ -22,14 +22,13 @@ class Sharing:
         return self._partners.get(name, ())
 
     def seat(self, vm: Vm) -> tuple[int, str] | None:
-        """Put `vm` on the board beside the first of its `shares_with` that helps, and that nobody shares with yet."""
+        """Put `vm` on the board beside the first of its `shares_with` that helps."""
         for other in vm.shares_with:
             partner = self._seats.get(other)
-            if partner and other not in self._partners and (hosts := self._board.feasible_beside(vm.shape, partner)):
+            if partner and (hosts := self._board.feasible_beside(vm.shape, partner)):
                 earlier = hosts & 1 << vm.host if vm.host is not None else 0
                 # Where the domain is wider than a host, the two need not fail together.
                 host = self._board.best(vm.shape, earlier or hosts & ~(1 << partner[1]) or hosts)
                 self._board.add(vm.shape, host)
-                self._partners[other].append((vm.shape, host))
                 return host, other
         return None

@@ -37,7 +37,7 @@ SABOTAGE = {
     "leaves claims behind": (Simulation, 0, gates, "tidy_claims", lambda _: []),
     "sleeps through changes": (DayTwo, 0, focus, "changes_between", lambda *_: []),
     "shares with anybody": (DayTwo, 2, Machine, "is_outdated", True),
-    "yields for ever": (DayTwo, 11, maintenance, "_come_back", lambda *_, **__: Care(out_of_rules=True)),
+    "yields for ever": (DayTwo, 4, maintenance, "_come_back", lambda *_, **__: Care(out_of_rules=True)),
 }
 
 

@@ -74,6 +74,19 @@ def test_incoming_machines_never_share_with_each_other():
     assert [pool.first_boots.get(name) for name in "wxyz"] == ["h1", "h2", "h3", None]
 
 
+def test_a_partner_that_has_been_moved_away_can_be_shared_with_again():
+    pool = rolling(**SHARE)
+    pool.join("x")
+    pool.remove("b")
+    pool.put("a", "h2")
+    pool.remove("c")
+    pool.join("y")
+
+    pool.join("z")
+
+    assert (pool.spec("x")["sharesWith"], pool.spec("z")["sharesWith"]) == ("a", "a")
+
+
 def test_scaling_up_is_no_rollout():
     pool = Pool(**SHARE)
 
