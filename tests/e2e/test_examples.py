@@ -11,7 +11,7 @@ pytestmark = pytest.mark.overlap
 
 # These begin a longer scenario: below, or in the tests of day two.
 CONTINUED = {"capacity", "layers", "local-disks", "min-domains", "racks"}
-CONTINUED |= {"maintenance", "place-only", "repair", "spread"}
+CONTINUED |= {"maintenance", "place-only", "repair", "spread", "surge"}
 
 
 def counted(site, kind, name, **counts):

@@ -21,8 +21,9 @@ def told(site, text):
     return site.eventually(f"a Placement to say {text!r}", find)
 
 
-def repairs(site, cluster):
-    return json.loads(site.get("Cluster", cluster)["metadata"]["annotations"][REPAIRS])
+def repairs(site):
+    (cluster,) = site.items("Cluster")
+    return json.loads(cluster["metadata"]["annotations"][REPAIRS])
 
 
 def parted(site, count, pool=""):
@@ -53,7 +54,7 @@ def test_migrate_moves_the_vm_that_strayed_and_does_not_fight_whoever_moves_it_a
     site.admin.force(stray, site.hosts()[peer])
     parted(site, 2)
     site.judged("True", stray, peer)
-    site.eventually("the repair to be closed", lambda: repairs(site, "sandbox")[-1].get("ended"))
+    site.eventually("the repair to be closed", lambda: repairs(site)[-1].get("ended"))
 
     site.admin.force(stray, site.hosts()[peer])
     told(site, COOLING_DOWN)

@@ -26,7 +26,9 @@ def run_example(new_site: Sites, name: str) -> Site:
     text = example.file.read_text().replace("dc1", site.name).replace("name: default", f"name: {site.name}")
     for cluster in CLUSTERS:
         if f"clusterName: {cluster}" in text:
-            site.add_cluster(cluster)
+            # When a Cluster changes, CAPV reconciles the VMs of its namesakes in every namespace.
+            text = text.replace(cluster, f"{site.name}-{cluster}")
+            site.add_cluster(f"{site.name}-{cluster}")
     site.apply(*yaml.safe_load_all(text))
     total = example.placed + example.waiting
     site.eventually(f"{total} Machines to wait for a host", lambda: len(site.items("Placement")) == total)
