@@ -43,6 +43,7 @@ class Capacity(Model):
 class Declaration(Model):
     mistaken_for: ClassVar = {
         "podAntiAffinity": "vmAntiAffinity",
+        "affinity": "vmAntiAffinity, vmAffinity or hostAffinity, with nothing around it",
         "antiAffinity": "vmAntiAffinity",
         "podAffinity": "vmAffinity",
         "nodeAffinity": "hostAffinity",

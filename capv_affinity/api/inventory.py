@@ -127,7 +127,7 @@ class RuleSpec(_Part):
     type: Annotated[RuleKind, Suggesting]
     """Keeps its VMs apart, together, or on its hosts."""
     vms: Many[Name] = ()
-    """By name or uuid."""
+    """By name or uuid. Each has to be among the VMs of the hosts."""
     hosts: Many[Name] = ()
     """Of a vmHost rule: where its VMs may run."""
     mandatory: bool = True
@@ -154,7 +154,7 @@ class ComputeClusterSpec(_Part):
     host_groups: dict[Name, Many[Name]] = Field({})
     """Names of hosts, by group, for failure domains that name one."""
     resource_pools: Many[Name] | None = None
-    """Paths below the root pool, such as k8s/prod. Left out, any exists."""
+    """Paths below the root pool, such as k8s/prod. Left out, any exists that a Machine names by its path."""
     rules: Many[RuleSpec] = ()
     """The DRS rules that exist."""
     hosts: Many[HostSpec]

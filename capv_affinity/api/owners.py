@@ -33,6 +33,12 @@ def template_reference(owner: Json) -> Json:
     return next((reference for reference in found if reference and isinstance(reference, dict)), {})
 
 
+def surges(owner: Json | None) -> bool:
+    """Whether a rollout adds a Machine before it removes one, as it does by default."""
+    strategies = (dig(owner, "spec", *path) for path in (("rollout", "strategy"), ("strategy",), ("rolloutStrategy",)))
+    return all(str(dig(strategy, "rollingUpdate", "maxSurge")) not in ("0", "0%") for strategy in strategies)
+
+
 def makes_machines(kind: Kind, obj: Json) -> bool:
     """A hosted control plane has replicas and no Machines. An etcd cluster has Machines and is no control plane."""
     if kind.group == names.MACHINE.group:

@@ -1,11 +1,12 @@
 """PlacementPolicy and its cluster-scoped twin: a declaration for the Machines that selectors pick."""
 
-from typing import Literal, Self
+from collections.abc import Iterator
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from capv_affinity.api.declaration import Declaration
-from capv_affinity.api.model import Model
+from capv_affinity.api.model import InvalidError, Model
 from capv_affinity.api.selectors import LabelSelector
 
 
@@ -15,6 +16,14 @@ class PolicySpec(Declaration):
     cluster_selector: LabelSelector | None = None
     """Narrows that by the labels of the Machine's Cluster."""
 
+    @classmethod
+    def parse(cls, data: Any, *prefix: str) -> Self:
+        """The apiserver would refuse the shorthand that an annotation allows, so `validate` has to."""
+        spec = super().parse(data, *prefix)
+        for path in _items_for_lists(data, spec.model_dump(by_alias=True, exclude_unset=True), prefix):
+            raise InvalidError(f"{'.'.join(map(str, path))}: must be a list in a policy", path)
+        return spec
+
     @model_validator(mode="after")
     def _declares_something(self) -> Self:
         # For a client that does not ask for strict validation, the apiserver drops a mistyped field without a word.
@@ -22,6 +31,17 @@ class PolicySpec(Declaration):
         if not declared or {} in declared.values():
             raise ValueError("declares nothing, or has an empty section; was a field mistyped, and dropped on apply?")
         return self
+
+
+def _items_for_lists(given: Any, parsed: Any, path: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:
+    if isinstance(given, dict) and isinstance(parsed, tuple):
+        yield path
+    elif isinstance(given, dict) and isinstance(parsed, dict):
+        for key in given:
+            yield from _items_for_lists(given[key], parsed.get(key), (*path, key))
+    elif isinstance(given, list) and isinstance(parsed, tuple):
+        for index, (item, as_parsed) in enumerate(zip(given, parsed, strict=True)):
+            yield from _items_for_lists(item, as_parsed, (*path, index))
 
 
 class GlobalPolicySpec(PolicySpec):

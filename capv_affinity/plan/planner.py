@@ -10,8 +10,10 @@ from capv_affinity.plan.drain import once_applied, plan_drain, with_rules
 from capv_affinity.plan.fleet import Fleet
 from capv_affinity.plan.report import Report, Row, RuleRow
 from capv_affinity.plan.rounds import decided, schedule_in_rounds
+from capv_affinity.plan.slips import likely_slips
 from capv_affinity.plan.whereabouts import Whereabouts, locate
 from capv_affinity.reconcile.residents import resident
+from capv_affinity.rules.naming import is_split
 from capv_affinity.rules.wanted import changes_in
 from capv_affinity.translate.conduct import Repair
 from capv_affinity.translate.location import Location
@@ -34,6 +36,7 @@ def make_plan(fleet: Fleet, inventory: Inventory, draining: Sequence[Host] = ())
     about_input = {*fleet.warnings, *where.warnings, *map(str, fleet.problems), *_loose_ends(fleet, inventory, where)}
     about_input |= {*_observed(fleet, inventory, where, result), *_repairs(where, result)}
     rules = sorted(_rules(inventory, entries, result), key=lambda row: (row.rule.name, row.compute_cluster.path))
+    about_input |= {*likely_slips(fleet.machines, inventory), *_splits(rules)}
     kept = [(row.compute_cluster.id, row.rule) for row in rules if row.change != "remove"]
     dropped = [(row.compute_cluster.id, row.rule) for row in rules if row.change == "remove"]
     drain = None
@@ -88,6 +91,15 @@ def _rules(inventory: Inventory, entries: list[Entry], result: Schedule) -> Iter
             members += [inventory.vms[vm].name for vm in rule.vms if vm not in by_vm and vm in inventory.vms]
             hosts = [inventory.hosts[host].name for host in rule.hosts if host in inventory.hosts]
             yield RuleRow(cluster, rule, sorted(members), sorted(hosts), change)
+
+
+def _splits(rules: list[RuleRow]) -> Iterator[str]:
+    for row in rules:
+        if is_split(row.rule) and row.change != "remove":
+            yield (
+                f"compute cluster {row.compute_cluster.name}: a vmAntiAffinity would take too many VM-VM rules, "
+                "so the hosts are split between its two sides, which is stricter than declared"
+            )
 
 
 def _has_yielded(machine: Machine, inventory: Inventory, result: Schedule) -> bool:

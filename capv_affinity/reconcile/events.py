@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 
-from capv_affinity.api.objects import Json, Objects, condition_of, dig, name_of, namespace_of, uid_of
+from capv_affinity.api.objects import Json, condition_of, dig, name_of, namespace_of, uid_of
 from capv_affinity.api.times import timestamp
 from capv_affinity.reconcile.care import BLOCKS_MAINTENANCE, VIOLATED, YIELDED
 from capv_affinity.reconcile.members import Member
@@ -13,7 +13,7 @@ from capv_affinity.translate.obstacle import Reason
 _WARNINGS = frozenset((*Reason, VIOLATED, YIELDED, BLOCKS_MAINTENANCE, "Paused", "StricterThanDeclared"))
 
 
-def events_for(member: Member, placement: Json, status: Json, objects: Objects, now: float) -> Iterator[Json]:
+def events_for(member: Member, placement: Json, status: Json, now: float) -> Iterator[Json]:
     machine = member.machine
     for condition in status["conditions"]:
         before = condition_of(placement, condition["type"])
@@ -24,7 +24,7 @@ def events_for(member: Member, placement: Json, status: Json, objects: Objects, 
             yield _event(machine.object, placement, "Warning", reason, message, now)
             yield _event(placement, placement, "Warning", reason, message, now)
             # A health check may replace a waiting Machine, and its Events with it. The owner stays.
-            if machine.declared.owners and (owner := objects.get(*machine.declared.owners[-1])):
+            if owner := machine.owner:
                 yield _event(owner, placement, "Warning", reason, f"Machine {machine.name}: {message}", now)
         elif _is_good_news(reason, before, status):
             yield _event(machine.object, placement, "Normal", reason, message, now)

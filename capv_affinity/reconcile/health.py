@@ -13,15 +13,16 @@ from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.selectors import to_selector
 
 
-def why_not_spared(member: Member, everyone: Sequence[Member], inventory: Inventory, objects: Objects) -> str:
+def why_not_spared(member: Member, everyone: Sequence[Member], inventory: Inventory) -> str:
     machine = member.machine
     pool = [other for other in everyone if other.machine.is_kin_of(machine)]
     for other in everyone:
         is_peer = other is not member and (other in pool or other.machine.is_parted_from(machine))
         if is_peer and not _is_healthy(other, inventory):
             return f"its peer {other.machine.name} is not healthy"
-    owner = objects.get(*machine.declared.owners[-1]) if machine.declared.owners else None
-    if dig(owner, "spec", "replicas") not in (None, len(pool)) or any(other.machine.is_outgoing for other in pool):
+    if dig(machine.owner, "spec", "replicas") not in (None, len(pool)) or any(
+        other.machine.is_outgoing for other in pool
+    ):
         return "its pool is being scaled or rolled"
     return ""
 

@@ -38,7 +38,7 @@ def record(member: Member, progress: Progress, view: View | None, objects: Objec
     if _set(status) == placement.get("status"):
         return None
     body = {"metadata": precondition(placement), "status": status}
-    return Write("report", Verb.PATCH_STATUS, ref, body, events=(*events_for(member, placement, status, objects, now),))
+    return Write("report", Verb.PATCH_STATUS, ref, body, events=(*events_for(member, placement, status, now),))
 
 
 def _spec(member: Member, progress: Progress, view: View | None, objects: Objects) -> Json | None:

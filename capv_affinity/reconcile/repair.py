@@ -137,5 +137,5 @@ class _Repairs:
             case _:
                 why = CONTRADICTION
         everyone = (*scene.members, *scene.visitors)
-        why = why or why_not_spared(member, everyone, scene.inventory, scene.world.objects)
+        why = why or why_not_spared(member, everyone, scene.inventory)
         return why or scene.relocations.of(machine.key)

@@ -145,9 +145,10 @@ class _Place:
 
     def _objections(self, host: Host) -> Iterator[_Objection]:
         location, hardware = self.location, self.needs.hardware
-        if self.domain and (
-            host.compute_cluster != self.domain.id
-            or (location.host_group and host.id not in self.domain.host_groups.get(location.host_group, ()))
+        if self.domain and host.compute_cluster != self.domain.id:
+            yield _Objection(f"outside failure domain {location.failure_domain} (resourcePool lies elsewhere)")
+        elif (
+            self.domain and location.host_group and host.id not in self.domain.host_groups.get(location.host_group, ())
         ):
             yield _Objection(f"outside failure domain {location.failure_domain}")
         if host.state is not HostState.CONNECTED:

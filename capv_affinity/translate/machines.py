@@ -50,6 +50,8 @@ class Machine:
     obstacle: Obstacle | None
     """What keeps a host from being chosen, before vCenter is even asked."""
     is_deleting: bool
+    owner: Json | None
+    """The topmost."""
 
     @property
     def identity(self) -> Identity:
@@ -172,7 +174,8 @@ class _Reader:
 
     def _read(self, obj: Json, infrastructure: Ref) -> Machine:
         objects, declared = self._objects, self._declarations.of(obj)
-        intent = self._intent(obj, declared)
+        owner = objects.get(*declared.owners[-1]) if declared.owners else None
+        intent = self._intent(obj, declared, owner)
         cluster = objects.get(names.CLUSTER, namespace_of(obj), intent.identity.cluster)
         vsphere_cluster_ref = referent(cluster, "spec", "infrastructureRef")
         vsphere_cluster = objects.get(*vsphere_cluster_ref) if vsphere_cluster_ref else None
@@ -199,14 +202,14 @@ class _Reader:
             reach=reach,
             obstacle=declared.obstacle or (astray if vsphere_machine else Obstacle.missing(infrastructure)),
             is_deleting=is_deleting(obj) or is_deleting(vsphere_machine) or is_deleting(vsphere_vm),
+            owner=owner,
         )
 
-    def _intent(self, obj: Json, declared: Declared) -> Intent:
+    def _intent(self, obj: Json, declared: Declared, owner: Json | None) -> Intent:
         namespace, cluster, labels = namespace_of(obj), dig(obj, "spec", "clusterName") or "", labels_of(obj)
         key = namespace, cluster, id(declared), frozenset(labels.items())
         if key not in self.intents:
             identity = Identity(namespace, cluster, _pool(declared), labels)
-            owner = self._objects.get(*declared.owners[-1]) if declared.owners else None
             replicas = int(dig(owner, "spec", "replicas") or 0)
             self.intents[key] = Intent.of(
                 declared.layers, identity, replicas, one_by_one=is_made_one_by_one(declared), observing=self._observing

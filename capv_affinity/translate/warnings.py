@@ -1,9 +1,11 @@
 """What fits today but will hurt later. `plan` prints these, and a policy's status carries them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
+from capv_affinity.api.owners import surges
 from capv_affinity.inventory.model import Drs, Inventory
 from capv_affinity.scheduler.constraints import Term, TermIndex
 from capv_affinity.scheduler.filters.check import domain_noun
@@ -40,6 +42,11 @@ def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: S
         for term in about[machine.intent] if machine.key in schedule.hosts and not machine.is_deleting else ():
             peers[term].append(machine)
 
+    @cache
+    def domains_of(compute_cluster: str, key: str) -> set[str | None]:
+        hosts = (host for host in inventory.hosts.values() if host.compute_cluster == compute_cluster)
+        return {schedule.labels[host.id].get(key) for host in hosts}
+
     cautions = []
     for _, pool in sorted(pools.items()):
         placed = [machine for machine in pool if machine.key in schedule.hosts]
@@ -48,7 +55,10 @@ def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: S
             texts.append(CONTRADICTION)
         if placed:
             texts += _no_spare(inventory, placed, peers, schedule)
-            texts += [*_fragile_quorum(inventory, placed, schedule), *_rule_limits(inventory, placed, schedule)]
+            texts += [
+                *_fragile_quorum(inventory, placed, schedule),
+                *_rule_limits(inventory, placed, schedule, domains_of),
+            ]
         cautions += [Caution(f"{pool_name(pool[0])}: {text}", pool) for text in texts]
     return cautions
 
@@ -72,13 +82,15 @@ def _no_spare(
         eligible = (host for hosts in {schedule.eligible[machine.key] for machine in pool} for host in hosts)
         if taken and all(_domain(inventory, schedule, host, term.key) in (None, *taken) for host in eligible):
             noun = domain_noun(term.key)
-            yield (f"vmAntiAffinity on {term.key} has no spare {noun}. {_consequences(pool[0], noun)}")
+            yield f"vmAntiAffinity on {term.key} has no spare {noun}. {_consequences(pool[0], noun)}"
 
 
 def _consequences(machine: Machine, noun: str) -> str:
     conduct = machine.intent.conduct
     upgrade = "The next upgrade waits unless surge: ShareWithOutgoing or maxSurge: 0 is set"
-    if conduct.shares:
+    if not surges(machine.owner):
+        upgrade = "The pool runs one short during an upgrade"
+    elif conduct.shares:
         upgrade = f"During an upgrade two Machines share a {noun}"
     drain = f"a {noun} cannot be emptied unless maintenance: Yield is set"
     if conduct.yields:
@@ -102,13 +114,16 @@ def _fragile_quorum(inventory: Inventory, pool: list[Machine], schedule: Schedul
             return
 
 
-def _rule_limits(inventory: Inventory, pool: list[Machine], schedule: Schedule) -> Iterator[str]:
+def _rule_limits(
+    inventory: Inventory, pool: list[Machine], schedule: Schedule, domains_of: Callable[[str, str], set[str | None]]
+) -> Iterator[str]:
     clusters = {inventory.hosts[schedule.hosts[machine.key]].compute_cluster for machine in pool}
     if all(inventory.compute_clusters[id].drs is Drs.DISABLED for id in clusters):
         return
     constraints = pool[0].intent.enforced
     for key in sorted({term.key for term in constraints.required_terms() if term.key.startswith(TAG_PREFIX)}):
-        yield f"a mandatory rule ties each VM to its {domain_noun(key)} ({key}), so HA cannot restart it outside"
+        if not all(len(domains_of(compute_cluster, key)) == 1 for compute_cluster in clusters):  # or it needs no rule
+            yield f"a mandatory rule ties each VM to its {domain_noun(key)} ({key}), so HA cannot restart it outside"
     if len(pool) > 1 and any(spread.required and spread.term.key == HOSTNAME for spread in constraints.spreads):
         yield "DRS rules can only approximate a spread over hosts, so DRS may shift it after the first boot"
 

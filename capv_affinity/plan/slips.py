@@ -1,0 +1,25 @@
+"""Declarations that are valid, and still do less than their author is likely to think."""
+
+from collections.abc import Iterator, Sequence
+
+from capv_affinity.inventory.model import Inventory
+from capv_affinity.scheduler.constraints import TermIndex
+from capv_affinity.scheduler.topology import HOSTNAME
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.warnings import pool_name
+
+
+def likely_slips(machines: Sequence[Machine], inventory: Inventory) -> Iterator[str]:
+    samples = {machine.intent: machine for machine in machines}
+    terms = TermIndex(term for intent in samples for term in intent.reported.apart)
+    matched = {term for intent in samples for term in terms.about(intent.identity)}
+    host_names = {host.name for host in inventory.hosts.values()}
+    for intent, machine in samples.items():
+        for term in set(intent.reported.apart) - matched:
+            yield f"{pool_name(machine)}: vmAntiAffinity on {term.key} matches no Machine of the input"
+        requirements = (
+            each for terms in intent.reported.host_terms for selector in terms.selectors for each in selector
+        )
+        for key, _, values in requirements:
+            for name in set(values) - host_names if key == HOSTNAME else ():
+                yield f"{pool_name(machine)}: hostAffinity names {name}, which is the full name of no host"

@@ -1,0 +1,63 @@
+"""A warning is given where it holds, and nowhere else."""
+
+import pytest
+
+from tests.builders import REQUIRED, apart, policy
+from tests.plan.support import host, only_on, plan, site, template, validate, workers
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}},
+        {"strategy": {"rollingUpdate": {"maxSurge": "0%"}}},
+    ],
+    ids=["v1beta2", "v1beta1"],
+)
+def test_an_upgrade_that_does_not_surge_does_not_wait(spec):
+    owner = workers(declares=apart())
+    assert "The next upgrade waits" in plan([owner, template()]).warnings
+
+    owner["spec"] |= spec
+
+    assert "The pool runs one short during an upgrade" in plan([owner, template()]).warnings
+
+
+@pytest.mark.parametrize(("racks", "has_a_rule"), [("aab", True), ("aaa", False)])
+def test_ha_is_warned_of_only_where_a_rule_ties_the_vm(racks, has_a_rule):
+    hosts = (host(f"h{n}", tags={"rack": rack}) for n, rack in enumerate(racks))
+    declares = {"group": {"required": [{"topologyKey": "tag.vmware.io/rack"}]}}
+
+    result = plan([workers(declares=declares), template()], site(*hosts, drs="fullyAutomated"))
+
+    assert bool(result.json["rules"]) == ("a mandatory rule ties" in result.warnings) == has_a_rule
+
+
+def test_a_split_of_the_hosts_is_reported():
+    avoided = {"cluster.x-k8s.io/deployment-name": "web"}
+    pools = [workers("db", 3, apart(**avoided)), workers("web", 50), template()]
+
+    assert "stricter than declared" in plan(pools, site(drs="fullyAutomated")).warnings
+
+
+@pytest.mark.parametrize(
+    ("declares", "warning"),
+    [(apart(app="typo"), "matches no Machine of the input"), (only_on("h1", "h"), "names h, which is the full name")],
+)
+def test_a_likely_slip_is_pointed_out(declares, warning):
+    result = plan([workers(replicas=1, declares=declares), template()])
+
+    assert (result.code, warning in result.warnings) == (0, True)
+
+
+def test_a_policy_may_not_use_the_shorthand_that_the_apiserver_refuses():
+    result = validate([policy("p", {"vmAntiAffinity": {REQUIRED: {"topologyKey": "host"}}})], "-o", "json")
+
+    assert result.code == 1
+    assert result.json["problems"][0]["message"] == f"spec.vmAntiAffinity.{REQUIRED}: must be a list in a policy"
+
+
+def test_the_wrapper_of_pods_is_not_taken_for_vm_affinity():
+    result = validate([workers(declares={"affinity": {"podAntiAffinity": {}}})], "-o", "json")
+
+    assert "with nothing around it" in result.json["problems"][0]["message"]
