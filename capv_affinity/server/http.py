@@ -68,7 +68,6 @@ class Server:
     def stop(self) -> None:
         for runner in self._runners:
             asyncio.run_coroutine_threadsafe(runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
 
     def _listen(self, address: Address, application: web.Application, context: ssl.SSLContext | None = None) -> None:
         async def listen() -> None:
