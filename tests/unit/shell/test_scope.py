@@ -1,7 +1,5 @@
 """--namespace, --namespace-selector and --watch-filter: the webhook holds only what the controller will see."""
 
-from dataclasses import replace
-
 import pytest
 
 from capv_affinity.api import holds, names
@@ -10,6 +8,7 @@ from capv_affinity.api.objects import Objects
 from capv_affinity.controller.narrowing import Narrowing
 from capv_affinity.inventory.model import Drs
 from capv_affinity.kube.scope import Scope, parse_selector
+from capv_affinity.reconcile.world import World
 from capv_affinity.scheduler.selectors import selects
 from capv_affinity.server.admission import hold_boot, hold_clone
 from capv_affinity.translate.machines import read_machines
@@ -79,15 +78,14 @@ def test_both_hooks_hold_just_what_the_step_is_shown(scope, is_ours):
 @pytest.fixture
 def narrow(monkeypatch):
     """From this call on, the bench's steps see only that scope."""
-    step = bench_module.step
 
     def to(scope):
         narrowing = Narrowing(scope)
 
-        def narrowed(world, *rest):
-            return step(replace(world, objects=narrowing.of(world.objects)), *rest)
+        def narrowed(objects, *rest, **fields):
+            return World(narrowing.of(objects), *rest, **fields)
 
-        monkeypatch.setattr(bench_module, "step", narrowed)
+        monkeypatch.setattr(bench_module, "World", narrowed)
 
     return to
 
