@@ -20,7 +20,8 @@ from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.reconcile.members import access_of
 from capv_affinity.reconcile.world import Access
 from capv_affinity.translate.location import Location
-from capv_affinity.translate.machines import Machine, has_opted_out, read_machines
+from capv_affinity.translate.machines import Machine, has_opted_out
+from capv_affinity.translate.reader import read_machines
 from capv_affinity.vsphere.connection import Endpoint
 
 _AT_ONCE = 8

@@ -17,7 +17,8 @@ from capv_affinity.reconcile.way_out import Scope
 from capv_affinity.reconcile.world import Access
 from capv_affinity.rules.model import Change
 from capv_affinity.rules.removal import sort_out
-from capv_affinity.translate.machines import Machine, read_machines
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.reader import read_machines
 from capv_affinity.translate.site import find_vm
 from capv_affinity.vsphere.connection import Endpoint
 from capv_affinity.vsphere.errors import VCenterError

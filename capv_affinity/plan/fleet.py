@@ -10,8 +10,9 @@ from capv_affinity.plan.problems import Problem, find_problems, misplaced_declar
 from capv_affinity.translate.declarations import Declared
 from capv_affinity.translate.intent import Intent
 from capv_affinity.translate.location import Location
-from capv_affinity.translate.machines import Machine, read_machines
+from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.obstacle import Reason
+from capv_affinity.translate.reader import read_machines
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from capv_affinity.reconcile.summary import Cell, Summary
 from capv_affinity.reconcile.view import View
 from capv_affinity.reconcile.world import KINDS, Access, Reading, Session, World
 from capv_affinity.translate.conduct import Repair
-from capv_affinity.translate.machines import Machine, has_opted_out, read_machines
+from capv_affinity.translate.machines import Machine, has_opted_out
 from capv_affinity.translate.obstacle import Obstacle
+from capv_affinity.translate.reader import read_machines
 from capv_affinity.translate.warnings import overcommitted, pool_warnings
 
 

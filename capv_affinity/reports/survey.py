@@ -11,7 +11,8 @@ from capv_affinity.plan.fleet import left_to_capv
 from capv_affinity.plan.workspace import Workspace
 from capv_affinity.reconcile.view import View
 from capv_affinity.reconcile.world import Reading, Session, World
-from capv_affinity.translate.machines import Machine, read_machines
+from capv_affinity.translate.machines import Machine
+from capv_affinity.translate.reader import read_machines
 
 
 class NoSuchMachineError(Exception):

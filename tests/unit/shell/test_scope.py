@@ -11,7 +11,7 @@ from capv_affinity.kube.scope import Scope, parse_selector
 from capv_affinity.reconcile.world import World
 from capv_affinity.scheduler.selectors import selects
 from capv_affinity.server.admission import hold_boot, hold_clone
-from capv_affinity.translate.machines import read_machines
+from capv_affinity.translate.reader import read_machines
 from tests import builders
 from tests.builders import CAPV, apart, machine, obj
 from tests.unit import bench as bench_module

@@ -1,0 +1,150 @@
+"""Joins each vSphere Machine with the objects around it."""
+
+import hashlib
+import json
+from collections.abc import Hashable
+from dataclasses import replace
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import (
+    Json,
+    Objects,
+    Ref,
+    dig,
+    is_deleting,
+    labels_of,
+    name_of,
+    namespace_of,
+    owner_of,
+    referent,
+)
+from capv_affinity.scheduler.constraints import Identity, TermIndex
+from capv_affinity.scheduler.topology import TAG_PREFIX, ZONE
+from capv_affinity.translate.declarations import Declarations, Declared
+from capv_affinity.translate.hardware import Hardware
+from capv_affinity.translate.intent import Intent
+from capv_affinity.translate.machines import Machine, has_opted_out, is_made_one_by_one
+from capv_affinity.translate.obstacle import Obstacle, Reason
+from capv_affinity.translate.reach import WIDE_KEYS, reach_of
+
+
+def read_machines(objects: Objects, *, observing: bool = False) -> list[Machine]:
+    reader = _Reader(objects, observing)
+    opted_out = {name_of(obj) for obj in objects.all(names.NAMESPACE) if has_opted_out(objects, name_of(obj))}
+    machines = [
+        reader.read(obj, infrastructure)
+        for obj in objects.all(names.MACHINE)
+        if (infrastructure := referent(obj, "spec", "infrastructureRef"))
+        and infrastructure.kind == names.VSPHERE_MACHINE
+        and infrastructure.namespace not in opted_out
+    ]
+    intents = reader.intents.values()
+    indexes = (
+        TermIndex(term for intent in intents for term in intent.reported.apart),
+        TermIndex(term for intent in intents for term in intent.constraints.apart),
+        TermIndex(term for intent in intents for term in intent.reported.terms() if _is_tag(term.key)),
+    )
+    others = {intent: [bool(index.about(intent.identity)) for index in indexes] for intent in intents}
+    return [_as_others_see_it(machine, *others[machine.intent]) for machine in machines]
+
+
+def _as_others_see_it(machine: Machine, watched: bool, avoided: bool, tagged: bool) -> Machine:
+    if watched <= machine.governed and avoided <= machine.steered and tagged <= machine.uses_tags:
+        return machine
+    return replace(
+        machine,
+        governed=machine.governed or watched,
+        steered=machine.steered or avoided,
+        uses_tags=machine.uses_tags or tagged,
+    )
+
+
+def _is_tag(key: str) -> bool:
+    return key == ZONE or key.startswith(TAG_PREFIX)
+
+
+class _Reader:
+    def __init__(self, objects: Objects, observing: bool) -> None:
+        self._objects, self._observing = objects, observing
+        self._declarations = Declarations(objects)
+        self._vms = {owner_of(vm, names.VSPHERE_MACHINE): vm for vm in objects.all(names.VSPHERE_VM)}
+        self.intents: dict[Hashable, Intent] = {}
+        self._last: tuple[list[Json], Machine] | None = None
+
+    def read(self, obj: Json, infrastructure: Ref) -> Machine:
+        """Replicas that `plan` has made come one after another, and differ only by name. One reading serves all."""
+        vsphere_machine = self._objects.get(*infrastructure)
+        if vsphere_machine is None or infrastructure in self._vms:
+            return self._read(obj, infrastructure)
+        nameless = [
+            obj | {"metadata": obj["metadata"] | {"name": ""}, "spec": obj["spec"] | {"infrastructureRef": None}},
+            vsphere_machine | {"metadata": vsphere_machine["metadata"] | {"name": ""}},
+        ]
+        if self._last and self._last[0] == nameless and not self._last[1].obstacle:  # which may name the Machine
+            twin = object.__new__(Machine)  # several times faster than `replace`
+            key = f"{infrastructure.namespace}/{name_of(obj)}"
+            vars(twin).update(vars(self._last[1]), key=key, object=obj, vsphere_machine=vsphere_machine)
+            return twin
+        self._last = nameless, self._read(obj, infrastructure)
+        return self._last[1]
+
+    def _read(self, obj: Json, infrastructure: Ref) -> Machine:
+        objects, declared = self._objects, self._declarations.of(obj)
+        owner = objects.get(*declared.owners[-1]) if declared.owners else None
+        intent = self._intent(obj, declared, owner)
+        cluster = objects.get(names.CLUSTER, namespace_of(obj), intent.identity.cluster)
+        vsphere_cluster_ref = referent(cluster, "spec", "infrastructureRef")
+        vsphere_cluster = objects.get(*vsphere_cluster_ref) if vsphere_cluster_ref else None
+        vsphere_machine, vsphere_vm = objects.get(*infrastructure), self._vms.get(infrastructure)
+        wide = bool(intent.compute_clusters.lists or intent.keys & WIDE_KEYS)
+        reach, astray = reach_of(objects, obj, cluster, vsphere_cluster, vsphere_machine, vsphere_vm, wide=wide)
+        try:
+            hardware = Hardware.of(dig(vsphere_vm or vsphere_machine, "spec") or {})
+        except ValueError as error:
+            hardware, astray = Hardware(), Obstacle(Reason.INVALID_HARDWARE, f"{infrastructure}: {error}")
+        return Machine(
+            key=f"{namespace_of(obj)}/{name_of(obj)}",
+            object=obj,
+            cluster=cluster,
+            vsphere_cluster=vsphere_cluster,
+            vsphere_machine=vsphere_machine,
+            vsphere_vm=vsphere_vm,
+            declared=declared,
+            intent=intent,
+            governed=declared.applies,
+            steered=intent.acts or (declared.is_invalid and not self._observing),
+            uses_tags=any(map(_is_tag, intent.reported_keys)),
+            hardware=hardware,
+            reach=reach,
+            obstacle=declared.obstacle or (astray if vsphere_machine else Obstacle.missing(infrastructure)),
+            is_deleting=is_deleting(obj) or is_deleting(vsphere_machine) or is_deleting(vsphere_vm),
+            owner=owner,
+        )
+
+    def _intent(self, obj: Json, declared: Declared, owner: Json | None) -> Intent:
+        namespace, cluster, labels = namespace_of(obj), dig(obj, "spec", "clusterName") or "", labels_of(obj)
+        key = namespace, cluster, id(declared), frozenset(labels.items())
+        if key not in self.intents:
+            identity = Identity(namespace, cluster, _pool(declared), labels)
+            replicas = int(dig(owner, "spec", "replicas") or 0)
+            self.intents[key] = Intent.of(
+                declared.layers, identity, replicas, one_by_one=is_made_one_by_one(declared), observing=self._observing
+            )
+        return self.intents[key]
+
+
+def _pool(declared: Declared) -> str:
+    """Kind/name of the topmost owner. Ownerless Machines with equal declarations share a pool that has no name."""
+    if declared.owners:
+        return f"{declared.owners[-1].kind.name}/{declared.owners[-1].name}"
+    layers = [layer.model_dump(mode="json", by_alias=True, exclude_defaults=True) for layer in declared.layers]
+    return f"{hashlib.sha256(_canonical(layers).encode()).hexdigest()[:16]}/"
+
+
+def _canonical(value: object) -> str:
+    """Equal for declarations that differ only in order."""
+    if isinstance(value, list):
+        return f"[{','.join(sorted(map(_canonical, value)))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{_canonical(item)}' for key, item in sorted(value.items()))}}}"
+    return json.dumps(value)
