@@ -96,6 +96,9 @@ class ComputeCluster(Tagged):
     readable: bool = True
     """False when vCenter withheld the configuration, so that the fields above say nothing."""
 
+    def drs_of(self, vm: str) -> Drs:
+        return self.drs if self.drs is Drs.DISABLED else self.drs_overrides.get(vm, self.drs)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Host(Tagged):

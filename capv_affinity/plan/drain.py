@@ -11,6 +11,7 @@ from capv_affinity.inventory.model import RULE_PREFIX, Drs, Host, Inventory, Rul
 from capv_affinity.inventory.paths import NotFoundError, only
 from capv_affinity.plan.ink import counted, natural, some_of
 from capv_affinity.scheduler.constraints import Identity
+from capv_affinity.translate.conduct import how_to_yield
 from capv_affinity.translate.entry import Entry
 from capv_affinity.translate.evacuation import Departure, evacuate
 from capv_affinity.translate.intent import Intent
@@ -62,7 +63,7 @@ class Step(NamedTuple):
             leaving = f", out of the rule {rules}" if rules else ""
             return f"to {self.unruled.name}{leaving}. It is not compliant until a valid host is back"
         if rules:
-            advice = f"maintenance: Yield would let it go to {self.unruled.name}"
+            advice = f"{how_to_yield(self.machine.declared.layers)} would let it go to {self.unruled.name}"
             return f"by the rule {rules}: {self.departure.reason}. {advice}"
         return f"{self.departure.reason}. No rule stops a move to {self.unruled.name}, where it would not be compliant"
 

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from capv_affinity.api import names
-from capv_affinity.inventory.model import HostState
+from capv_affinity.inventory.model import Drs, HostState
 from capv_affinity.reconcile.actions import annotate
 from capv_affinity.reconcile.care import BLOCKS_MAINTENANCE, YIELDED, Care, Note, Scene, why_immovable
 from capv_affinity.reconcile.members import Member, Stage
+from capv_affinity.translate.conduct import how_to_yield
 from capv_affinity.translate.evacuation import Departure, evacuate, may_yield
 
 
@@ -51,7 +52,7 @@ def _in_the_way(member: Member, departure: Departure, scene: Scene) -> Care:
     rules = ", ".join(rule.name for rule in departure.rules)
     message = (
         f"{host} cannot enter maintenance: the DRS rule {rules} leaves the VM nowhere to go ({departure.reason}). "
-        "Add a host, or declare maintenance: Yield"
+        f"Add a host, or declare {how_to_yield(member.machine.declared.layers)}"
     )
     return Care(Note(BLOCKS_MAINTENANCE, message))
 
@@ -64,9 +65,11 @@ def _come_back(member: Member, scene: Scene, *, its_turn: bool) -> Care:
         return Care(write=annotate("stop yielding", machine.object, names.YIELDED, None))
 
     def waiting(why: str) -> Care:
-        message = f"it has left its rules so that {member.yielded_from} can be emptied (maintenance: Yield){why}"
+        message = f"it may break its terms so that {member.yielded_from} can be emptied (maintenance: Yield){why}"
         return Care(Note(YIELDED, message), out_of_rules=not _is_booting_beside(member, scene))
 
+    if state is HostState.ENTERING_MAINTENANCE and _drs_of(member, scene) is not Drs.FULLY_AUTOMATED:
+        return waiting(". DRS will not move it: migrate it to any other host yourself")
     if state is not HostState.CONNECTED or member.is_in_motion or not its_turn or machine.is_deleting:
         return waiting("")
     found = why_immovable(member, scene.inventory) or scene.relocations.of(machine.key)
@@ -75,6 +78,10 @@ def _come_back(member: Member, scene: Scene, *, its_turn: bool) -> Care:
     failure = scene.world.failures.get(member.move_key)
     care = waiting(f", and is going to {found.decision.host.name}: {failure.message}" if failure else "")
     return replace(care, destination=found.decision)
+
+
+def _drs_of(member: Member, scene: Scene) -> Drs:
+    return scene.inventory.compute_cluster_of(member.host or "").drs_of(member.vm.id if member.vm else "")
 
 
 def _is_booting_beside(member: Member, scene: Scene) -> bool:

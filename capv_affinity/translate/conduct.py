@@ -16,6 +16,12 @@ class Repair(Enum):
     CONTRADICTED = "Migrate and Replace"
 
 
+def how_to_yield(layers: Sequence[Declaration]) -> str:
+    """What it takes, for a Machine that does not."""
+    is_forbidden = any(layer.maintenance == "Hold" and layer.mode != "Observe" for layer in layers)
+    return "maintenance: Yield in place of every Hold" if is_forbidden else "maintenance: Yield"
+
+
 class Conduct(NamedTuple):
     shares: bool = False
     """surge: ShareWithOutgoing"""

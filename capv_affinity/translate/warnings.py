@@ -10,8 +10,9 @@ from capv_affinity.inventory.model import Drs, Inventory
 from capv_affinity.scheduler.constraints import Term, TermIndex
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.topology import CLUSTERNAME, HOSTNAME, TAG_PREFIX
-from capv_affinity.translate.conduct import CONTRADICTION, Repair
+from capv_affinity.translate.conduct import CONTRADICTION, Conduct, Repair, how_to_yield
 from capv_affinity.translate.machines import Machine, is_made_one_by_one
+from capv_affinity.translate.reach import WIDE_KEYS
 from capv_affinity.translate.site import Schedule
 
 
@@ -35,7 +36,7 @@ def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: S
     for machine in machines:
         if not machine.is_deleting:
             pools[machine.identity[:3]].append(machine)
-    terms = TermIndex(term for pool in pools.values() for term in pool[0].constraints.apart)
+    terms = TermIndex(term for pool in pools.values() for term in pool[0].intent.reported.apart)
     peers: dict[Term, list[Machine]] = defaultdict(list)
     about = {intent: terms.about(intent.identity) for intent in {machine.intent for machine in machines}}
     for machine in machines:
@@ -77,25 +78,44 @@ def _domain(inventory: Inventory, schedule: Schedule, host: str, key: str) -> st
 def _no_spare(
     inventory: Inventory, pool: list[Machine], peers: dict[Term, list[Machine]], schedule: Schedule
 ) -> Iterator[str]:
-    for term in pool[0].constraints.apart:
+    machine = pool[0]
+    for term in machine.intent.reported.apart:
+        if term.key in WIDE_KEYS and term not in machine.constraints.apart:  # Observe does not widen its candidates
+            continue
         taken = {_domain(inventory, schedule, schedule.hosts[peer.key], term.key) for peer in peers[term]}
-        eligible = (host for hosts in {schedule.eligible[machine.key] for machine in pool} for host in hosts)
-        if taken and all(_domain(inventory, schedule, host, term.key) in (None, *taken) for host in eligible):
-            noun = domain_noun(term.key)
-            yield f"vmAntiAffinity on {term.key} has no spare {noun}. {_consequences(pool[0], noun)}"
+        eligible = (host for hosts in {schedule.eligible[member.key] for member in pool} for host in hosts)
+        spare = (domain for host in eligible if (domain := _domain(inventory, schedule, host, term.key)) not in taken)
+        # Members that share today would take up as many domains, once they were parted.
+        sharing = len(peers[term]) - len(taken) if term.peers.include(machine.identity) else 0
+        if taken and not _has_more_than(filter(None, spare), sharing):
+            yield f"vmAntiAffinity on {term.key} has no spare {domain_noun(term.key)}. {_consequences(machine, term)}"
 
 
-def _consequences(machine: Machine, noun: str) -> str:
-    conduct = machine.intent.conduct
+def _has_more_than(domains: Iterator[str], count: int) -> bool:
+    seen = set()
+    for domain in domains:
+        seen.add(domain)
+        if len(seen) > count:
+            return True
+    return False
+
+
+def _consequences(machine: Machine, term: Term) -> str:
+    noun, intent, layers = domain_noun(term.key), machine.intent, machine.declared.layers
+    is_observed = term not in intent.constraints.apart
+    conduct = intent.conduct
+    if is_observed:
+        conduct = Conduct.of([layer.model_copy(update={"mode": "Enforce"}) for layer in layers])
     upgrade = "The next upgrade waits unless surge: ShareWithOutgoing or maxSurge: 0 is set"
     if not surges(machine.owner):
         upgrade = "The pool runs one short during an upgrade"
     elif conduct.shares:
         upgrade = f"During an upgrade two Machines share a {noun}"
-    drain = f"a {noun} cannot be emptied unless maintenance: Yield is set"
-    if conduct.yields:
-        drain = "two share while one is in maintenance"
-    return f"{upgrade}, {drain}, and HA cannot restart a VM elsewhere"
+    drain = f"a {noun} cannot be emptied unless {how_to_yield(layers)} is set"
+    if conduct.yields or not (is_observed or term in intent.enforced.apart):
+        drain = f"Machines share while a {noun} is in maintenance"
+    text = f"{upgrade}, {drain}, and HA cannot restart a VM without breaking the term"
+    return f"Once it is enforced: {text}" if is_observed else text
 
 
 def _fragile_quorum(inventory: Inventory, pool: list[Machine], schedule: Schedule) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builders import REQUIRED, apart, policy
-from tests.plan.support import host, only_on, plan, site, template, validate, workers
+from tests.plan.support import host, machine, only_on, plan, site, template, validate, workers
 
 
 @pytest.mark.parametrize(
@@ -61,3 +61,26 @@ def test_the_wrapper_of_pods_is_not_taken_for_vm_affinity():
     result = validate([workers(declares={"affinity": {"podAntiAffinity": {}}})], "-o", "json")
 
     assert "with nothing around it" in result.json["problems"][0]["message"]
+
+
+def test_observe_tells_what_enforcing_would_cost_however_the_vms_stand_today():
+    machines = [*map(machine, "abc"), policy("p", apart() | {"mode": "Observe"})]
+
+    def warnings(*spare):
+        return plan(machines, site(host("h1", "a", "b"), host("h2", "c"), *map(host, spare))).warnings
+
+    assert "no spare host. Once it is enforced: The next upgrade waits" in warnings("h3")
+    assert "no spare" not in warnings("h3", "h4")
+
+
+@pytest.mark.parametrize(
+    ("layers", "warning"),
+    [
+        ([{"mode": "PlaceOnly"}], "Machines share while a host is in maintenance"),
+        ([{"maintenance": "Yield"}, policy("p", {"maintenance": "Hold"})], "Yield in place of every Hold is set"),
+    ],
+)
+def test_the_advice_on_maintenance_fits_what_is_declared(layers, warning):
+    fields, *policies = layers
+
+    assert warning in plan([workers(declares=apart() | fields), template(), *policies]).warnings

@@ -49,6 +49,15 @@ def test_yield_takes_the_vm_out_of_the_rule_and_records_it():
     assert (pool.spec("a")["yieldedFrom"], pool.condition("a", "Compliant")) == ("h1", ("True", "Yielded"))
 
 
+@pytest.mark.parametrize("drs", ["fullyAutomated", "manual", "disabled"])
+def test_where_drs_will_not_empty_the_host_the_placement_asks_for_a_hand(drs):
+    pool = Pool(maintenance="Yield", drs=drs)
+
+    pool.set_host("h1", DRAINING)
+
+    assert ("migrate it to any other host yourself" in pool.status("a")["message"]) == (drs != "fullyAutomated")
+
+
 def test_a_yielded_vm_beside_its_peer_is_not_compliant_and_says_why():
     pool = emptied(Pool(maintenance="Yield"))
 
