@@ -107,13 +107,14 @@ def test_the_demo_shows_hosts_a_rule_and_a_wait_and_leaves_nothing_running(folde
 
 def test_a_part_that_fails_is_named_with_its_log_and_the_others_are_stopped(folder):
     file = folder / "lab.yaml"
-    file.write_text(yaml.safe_dump(inventory_of(compute_cluster("lab", drs="sometimes"))))
+    grouped = compute_cluster("lab", 1, standalone=True, hostGroups={"all": ["lab-a"]})  # only vcsim minds
+    file.write_text(yaml.safe_dump(inventory_of(grouped)))
 
     result = command(folder, "up", "--inventory", file)
 
     assert result.returncode == 2
     assert "vcsim ended before it was ready" in result.stderr
-    assert "sometimes" in result.stderr
+    assert "no groups" in result.stderr
     assert processes(folder) == {}
 
 
