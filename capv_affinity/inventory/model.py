@@ -23,6 +23,10 @@ class Drs(StrEnum):
     PARTIALLY_AUTOMATED = "partiallyAutomated"
     FULLY_AUTOMATED = "fullyAutomated"
 
+    @property
+    def picks_at_power_on(self) -> bool:
+        return self in (Drs.PARTIALLY_AUTOMATED, Drs.FULLY_AUTOMATED)
+
 
 class Naming(StrEnum):
     """How the names in CAPV's specs are resolved."""

@@ -144,7 +144,9 @@ def _place(member: Member, decision: Decision, progress: Progress, view: View, w
         message = f"vCenter does not show the VM of its peer {peer.name}, which may be on any host"
         return replace(progress, obstacle=Obstacle(Reason.PEER_NOT_LOCATED, message))
     if member.machine.key in view.schedule.unanchored:
-        return replace(progress, follows_a_peer=True)
+        return replace(progress, boots_after="the peer that its vmAffinity rests on to be released")
+    if progress.shares_with and (rival := view.could_displace(member)):
+        return replace(progress, boots_after=f"its peer {rival.name} to boot, or DRS could give it that one's host")
     if now - view.reading.ended > FRESH:
         return replace(progress, reread_after=FRESH)
     return replace(progress, action=gates.release(vsphere_vm), obstacle=_failure(world, ref, Reason.WRITE_FAILED))

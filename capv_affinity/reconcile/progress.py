@@ -22,5 +22,5 @@ class Progress:
     wake_at: float | None = None
     shares_with: str = ""
     note: Note | None = None
-    follows_a_peer: bool = False
-    """It is ready, but has to boot after the peer that its affinity rests on."""
+    boots_after: str = ""
+    """It is ready, but has to let these peers go first."""

@@ -73,7 +73,7 @@ class Rulebook:
         """An automated DRS picks a host at each power-on, and may give a peer the very host where this VM waits for
         its own. Its rules then have to stay, so that DRS finds it another; unless there is none."""
         inventory, home = self._inventory, self._inventory.compute_cluster_of(vm.host or "")
-        if home.drs_of(vm.id) not in (Drs.PARTIALLY_AUTOMATED, Drs.FULLY_AUTOMATED):
+        if not home.drs_of(vm.id).picks_at_power_on:
             return False
         rules = self.covering.get(vm.id, ())
         peers = (inventory.vms.get(id) for rule in rules if rule.type is RuleType.ANTI_AFFINITY for id in rule.vms)

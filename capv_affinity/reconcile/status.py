@@ -60,8 +60,8 @@ def _of_held(member: Member, progress: Progress, view: View | None) -> tuple[Ver
         return ("False", obstacle.reason, obstacle.message), ("False", "NotScheduled", "No host is chosen"), unjudged
     if obstacle:
         placed = "False", obstacle.reason.value, obstacle.message
-    elif progress.follows_a_peer:
-        placed = "False", WAITING_FOR_PEER, "Waiting for the peer that its vmAffinity rests on to be released"
+    elif progress.boots_after:
+        placed = "False", WAITING_FOR_PEER, f"Waiting for {progress.boots_after}"
     elif member.stage is Stage.HELD:
         placed = "False", "Placing", "Putting the VM on its host, and under its rules"
     elif holds.paused_by_another(member.machine.vsphere_machine):

@@ -55,6 +55,16 @@ class View:
         """A peer that is beyond our holds and on no host that we know of, such as one that CAPV is just cloning."""
         return next((other for other in self._unlocated if other.is_parted_from(machine)), None)
 
+    def could_displace(self, member: Member) -> Machine | None:
+        """An automated DRS may boot a VM that is to share on the empty host where a peer is about to boot. That peer
+        has no partner, and would then have no host."""
+        home = self.inventory.compute_cluster_of(self.schedule.hosts[member.machine.key])
+        if member.vm is None or not home.drs_of(member.vm.id).picks_at_power_on:
+            return None
+        rivals = (other.machine for other in self.members if not other.has_booted and not other.machine.is_deleting)
+        unshared = (r for r in rivals if r.key in self.schedule.hosts and r.key not in self.schedule.shares)
+        return next((rival for rival in unshared if rival.is_parted_from(member.machine)), None)
+
     def _deferred(self, asking: Sequence[Member], free: Sequence[Member], now: float) -> dict[str, Obstacle]:
         """A running VM that is out of its rules or being migrated may turn up on any host, and has the first pick."""
         moving = {}

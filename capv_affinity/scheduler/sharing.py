@@ -11,15 +11,14 @@ class Sharing:
     def __init__(self, board: Board, placed: Sequence[Vm]) -> None:
         self._board = board
         self._seats = {vm.name: (vm.shape, vm.host) for vm in placed if vm.host is not None}
-        self._partners: dict[str, list[Seat]] = defaultdict(list)
+        self._partners: dict[str, set[str]] = defaultdict(set)  # after a revert, each of two may name the other
         for vm in placed:
             for other in vm.shares_with:
-                if vm.name in self._seats and other in self._seats:
-                    self._partners[vm.name].append(self._seats[other])
-                    self._partners[other].append(self._seats[vm.name])
+                self._partners[vm.name].add(other)
+                self._partners[other].add(vm.name)
 
     def partners_of(self, name: str) -> Sequence[Seat]:
-        return self._partners.get(name, ())
+        return [self._seats[other] for other in self._partners.get(name, ()) if other in self._seats]
 
     def seat(self, vm: Vm) -> tuple[int, str] | None:
         """Put `vm` on the board beside the first of its `shares_with` that helps."""

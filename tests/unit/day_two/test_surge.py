@@ -87,6 +87,30 @@ def test_a_partner_that_has_been_moved_away_can_be_shared_with_again():
     assert (pool.spec("x")["sharesWith"], pool.spec("z")["sharesWith"]) == ("a", "a")
 
 
+def test_under_an_automated_drs_one_that_shares_boots_after_those_that_have_a_host_to_themselves():
+    pool = rolling("a b", **SHARE)
+    pool.add_machines("x y", owner=pool.owner)
+
+    pool.settle(until=lambda: pool.condition("y", "Placed")[1] == "WaitingForPeer")
+    assert "Waiting for its peer x to boot" in pool.status("y")["message"]
+
+    pool.settle()
+    assert [*pool.first_boots.items()][2:] == [("x", "h3"), ("y", "h1")]
+
+
+def test_two_that_name_each_other_after_a_revert_are_both_excused():
+    pool = rolling(**SHARE)
+    pool.join("x")
+    pool.report("a b c", UpToDate=True)
+    pool.report("x", UpToDate=False)
+
+    pool.delete(names.PLACEMENT, "a")
+    pool.settle()
+
+    assert (pool.spec("a")["sharesWith"], pool.spec("x")["sharesWith"]) == ("x", "a")
+    assert pool.condition("a", "Compliant") == pool.condition("x", "Compliant") == ("True", "SharesWithOutgoing")
+
+
 def test_scaling_up_is_no_rollout():
     pool = Pool(**SHARE)
 
