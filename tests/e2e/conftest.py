@@ -22,16 +22,16 @@ def overlaps(item: pytest.Item) -> bool:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """The shared sandbox lives until the session ends, so all that does not use it comes first."""
+    """First the tests that start a sandbox of their own, so that two never run at once. Last those that run alone."""
 
     def turn(item: pytest.Item) -> int:
-        if Path(__file__).parent not in item.path.parents:
-            return 0
-        return 2 if overlaps(item) else 3 if "shared_sandbox" in item.fixturenames else 1
+        return 1 if overlaps(item) else 2 if "shared_sandbox" in item.fixturenames else 0
 
-    items.sort(key=turn)
-    for item in filter(overlaps, items):
-        item.fixturenames.append("overlap")
+    ours = [index for index, item in enumerate(items) if Path(__file__).parent in item.path.parents]
+    for index, item in zip(ours, sorted((items[index] for index in ours), key=turn), strict=True):
+        items[index] = item
+        if overlaps(item):
+            item.fixturenames.append("overlap")
 
 
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
