@@ -41,19 +41,19 @@ class Scene:
     world: World
     inventory: Inventory
     members: Sequence[Member]
-    visitors: Sequence[Member]
+    everyone: Sequence[Member]
+    """With the possible peers that another session looks after."""
     schedule: Schedule
     now: float
 
     @cached_property
     def free(self) -> list[Entry]:
-        everyone = (*self.members, *self.visitors)
-        return [m.entry(m.host) for m in everyone if m.stage is Stage.FREE and m.host in self.inventory.hosts]
+        return [m.entry(m.host) for m in self.everyone if m.stage is Stage.FREE and m.host in self.inventory.hosts]
 
     @cached_property
     def relocations(self) -> Relocations:
         """Around the hosts that are promised to held VMs as well."""
-        promised = (member for member in (*self.members, *self.visitors) if member.stage is not Stage.FREE)
+        promised = (member for member in self.everyone if member.stage is not Stage.FREE)
         held = [m.entry(host) for m in promised if (host := self.schedule.hosts.get(m.machine.key))]
         return Relocations(self.inventory, self.world.objects, [*self.free, *held])
 

@@ -88,6 +88,6 @@ def _is_booting_beside(member: Member, scene: Scene) -> bool:
     """Out of its rules, the VM could land on a peer that we have released and that has yet to power on."""
     return any(
         other.stage is Stage.FREE and other.vm and not other.has_booted and not other.machine.is_deleting
-        for other in (*scene.members, *scene.visitors)
+        for other in scene.everyone
         if other.machine.is_parted_from(member.machine)
     )

@@ -136,6 +136,5 @@ class _Repairs:
                 why = "" if machine.declared.owners else "it has no owner that could replace it"
             case _:
                 why = CONTRADICTION
-        everyone = (*scene.members, *scene.visitors)
-        why = why or why_not_spared(member, everyone, scene.inventory)
+        why = why or why_not_spared(member, scene.everyone, scene.inventory)
         return why or scene.relocations.of(machine.key)

@@ -44,7 +44,7 @@ class View:
 
         self.cares: dict[str, Care] = {}
         if not world.options.observing:
-            scene = Scene(world, self.inventory, self.members, visitors, self.schedule, now)
+            scene = Scene(world, self.inventory, self.members, everyone, self.schedule, now)
             self.cares = dict(care_for_violations(scene)) | dict(care_for_maintenance(scene))
         self.rulebook = Rulebook(
             session, self.inventory, everyone, self.schedule, self.cares, in_flight, read_only=world.options.observing
