@@ -8,6 +8,7 @@ from capv_affinity.api.objects import Objects, annotations_of, dig, modern_condi
 from capv_affinity.api.selectors import LabelSelector
 from capv_affinity.inventory.model import HostState, Inventory
 from capv_affinity.reconcile.members import Member
+from capv_affinity.scheduler.constraints import Peers
 from capv_affinity.scheduler.selectors import selects
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.selectors import to_selector
@@ -41,7 +42,7 @@ def _is_healthy(member: Member, inventory: Inventory) -> bool:
 
 def has_health_check(machine: Machine, objects: Objects) -> bool:
     for check in objects.all(names.HEALTH_CHECK):
-        if (namespace_of(check), dig(check, "spec", "clusterName")) == machine.identity[:2]:
+        if Peers(namespace_of(check), dig(check, "spec", "clusterName")) == machine.identity.own_cluster:
             try:
                 if selects(to_selector(LabelSelector.parse(dig(check, "spec", "selector"))), machine.identity.labels):
                     return True

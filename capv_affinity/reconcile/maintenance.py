@@ -20,9 +20,9 @@ from capv_affinity.translate.evacuation import Departure, evacuate, may_yield
 
 def care_for_maintenance(scene: Scene) -> Iterator[tuple[str, Care]]:
     yielded = [member for member in scene.members if member.yielded_from and scene.is_certain(member)]
-    returning = {member.machine.identity[:2] for member in yielded if member.is_in_motion}
+    returning = {member.machine.identity.own_cluster for member in yielded if member.is_in_motion}
     for member in yielded:
-        cluster = member.machine.identity[:2]
+        cluster = member.machine.identity.own_cluster
         care = _come_back(member, scene, its_turn=cluster not in returning)
         if care.destination:
             returning.add(cluster)

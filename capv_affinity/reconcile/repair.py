@@ -15,14 +15,15 @@ from capv_affinity.reconcile.care import VIOLATED, Care, Note, Scene, why_immova
 from capv_affinity.reconcile.health import has_health_check, why_not_spared
 from capv_affinity.reconcile.members import Member
 from capv_affinity.reconcile.repair_log import MAX_REPEATS, MEMORY, RepairLog
+from capv_affinity.scheduler.constraints import Peers
 from capv_affinity.translate.conduct import CONTRADICTION, Repair
 from capv_affinity.translate.relocation import Relocation
 
 
 def care_for_violations(scene: Scene) -> Iterator[tuple[str, Care]]:
-    clusters: dict[tuple[str, str], list[Member]] = defaultdict(list)
+    clusters: dict[Peers, list[Member]] = defaultdict(list)
     for member in scene.members:
-        clusters[member.machine.identity.namespace, member.machine.identity.cluster].append(member)
+        clusters[member.machine.identity.own_cluster].append(member)
     for members in clusters.values():
         if any(member.machine.intent.conduct.repair is not Repair.NONE or _is_marked(member) for member in members):
             yield from ((member.machine.key, care) for member, care in _Repairs(scene, members).cares().items())

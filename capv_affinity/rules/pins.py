@@ -45,7 +45,7 @@ def pin(residents: Sequence[Resident], hosts: Mapping[str, Labels], required: Re
     groups: dict[tuple[Peers, _Pin], list[Resident]] = defaultdict(list)
     for replicas in kinship.replicas(residents):
         constraints = replicas[0].constraints
-        pool, keys = Peers(*replicas[0].identity[:3]), list(_keys(replicas[0], required))
+        pool, keys = replicas[0].identity.own_pool, list(_keys(replicas[0], required))
         if constraints.host_terms or constraints.host_preferences:
             for resident in replicas:
                 for found in _by_host_affinity(constraints, hosts[resident.host]):

@@ -16,6 +16,14 @@ class Identity(NamedTuple):
     pool: str
     labels: Labels
 
+    @property
+    def own_cluster(self) -> "Peers":
+        return Peers(self.namespace, self.cluster)
+
+    @property
+    def own_pool(self) -> "Peers":
+        return Peers(self.namespace, self.cluster, self.pool)
+
 
 class Peers(NamedTuple):
     """The VMs that a term is about. An empty `cluster` or `pool` means any."""

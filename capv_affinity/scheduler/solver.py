@@ -120,7 +120,7 @@ class Solver:
         hosts: dict[Peers | None, list[int]] = defaultdict(list)
         for _, shape, host in self._located if self._groups else ():
             if not shape.leaving:
-                hosts[Peers(*shape.identity[:3])].append(host)
+                hosts[shape.identity.own_pool].append(host)
         return hosts
 
     def _quorums(self) -> dict[Peers | None, int]:

@@ -67,7 +67,7 @@ def to_constraints(layers: Sequence[Declaration], me: Identity, pool_size: int, 
         group=next(
             (
                 Group(
-                    Peers(me.namespace, me.cluster, me.pool),
+                    me.own_pool,
                     min_member=1 if one_by_one else group.min_member,
                     required=tuple(key.topology_key for key in group.required),
                     preferred=tuple(key.topology_key for key in group.preferred),

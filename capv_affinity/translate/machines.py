@@ -79,7 +79,7 @@ class Machine:
 
     def is_kin_of(self, other: "Machine") -> bool:
         """Of the same pool."""
-        return self.identity[:3] == other.identity[:3]
+        return self.identity.own_pool == other.identity.own_pool
 
     def avoids(self, other: "Machine") -> bool:
         return any(term.peers.include(other.identity) for term in self.constraints.apart)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from capv_affinity.api import names
 from capv_affinity.api.objects import Objects, annotations_of, dig, modern_condition_of
 from capv_affinity.api.times import created
+from capv_affinity.scheduler.constraints import Peers
 from capv_affinity.scheduler.topology import Topology
 from capv_affinity.translate.entry import Entry
 from capv_affinity.translate.hosts import Hosts
@@ -78,7 +79,7 @@ class Surge:
             for term in a.machine.constraints.apart
         )
 
-    def _turn(self, peer: Machine, newcomer: Machine, crowds: Counter[tuple[str, ...]]) -> tuple[object, ...]:
+    def _turn(self, peer: Machine, newcomer: Machine, crowds: Counter[tuple[Peers, str]]) -> tuple[object, ...]:
         """Sorts first the Machine that its owner will remove next. A wrong guess only makes the sharing last longer."""
         urgency = (
             not peer.is_deleting,
@@ -95,5 +96,5 @@ class Surge:
         return stranger, 0 if peer.is_deleting else created(machine_set), urgency, 0, by_age, peer.name
 
 
-def _failure_domain(machine: Machine) -> tuple[str, ...]:
-    return *machine.identity[:3], machine.location.failure_domain
+def _failure_domain(machine: Machine) -> tuple[Peers, str]:
+    return machine.identity.own_pool, machine.location.failure_domain

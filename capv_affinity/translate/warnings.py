@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from capv_affinity.api.owners import surges
 from capv_affinity.inventory.model import Drs, Inventory
-from capv_affinity.scheduler.constraints import Term, TermIndex
+from capv_affinity.scheduler.constraints import Peers, Term, TermIndex
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.topology import CLUSTERNAME, HOSTNAME, TAG_PREFIX
 from capv_affinity.translate.conduct import CONTRADICTION, Conduct, Repair, how_to_yield
@@ -32,10 +32,10 @@ def warnings_for(inventory: Inventory, machines: Sequence[Machine], schedule: Sc
 
 
 def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: Schedule) -> list[Caution]:
-    pools: dict[tuple[str, ...], list[Machine]] = defaultdict(list)
+    pools: dict[Peers, list[Machine]] = defaultdict(list)
     for machine in machines:
         if not machine.is_deleting:
-            pools[machine.identity[:3]].append(machine)
+            pools[machine.identity.own_pool].append(machine)
     terms = TermIndex(term for pool in pools.values() for term in pool[0].intent.reported.apart)
     peers: dict[Term, list[Machine]] = defaultdict(list)
     about = {intent: terms.about(intent.identity) for intent in {machine.intent for machine in machines}}
