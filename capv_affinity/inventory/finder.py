@@ -99,13 +99,9 @@ class _PlanningFinder(Finder):
         return self._pools_of(self.compute_clusters(), "") or [only("resource pool", "*/Resources", ())]
 
     def _pools_of(self, compute_clusters: list[ComputeCluster], child: str) -> list[Pool]:
-        paths = {found.id: found.path for found in compute_clusters}
-        return [
-            pool
-            for pool in self.inventory.pools.values()
-            if pool.compute_cluster in paths
-            and glob(pool.path.removeprefix(f"{paths[pool.compute_cluster]}/").partition("/")[2], child)
-        ]
+        ids = {found.id for found in compute_clusters}
+        pools = (pool for pool in self.inventory.pools.values() if pool.compute_cluster in ids)
+        return [pool for pool in pools if glob(self.inventory.path_below_root(pool), child)]
 
     def _datacenters_named(self, name: str) -> list[Datacenter]:
         return list(self.inventory.datacenters.values()) if name == ANY else super()._datacenters_named(name)

@@ -54,6 +54,11 @@ class Rule:
     enabled: bool = True
 
     @property
+    def has_our_prefix(self) -> bool:
+        """Another management cluster's rules have it too. Their VMs tell them apart."""
+        return self.name.startswith(RULE_PREFIX)
+
+    @property
     def is_void(self) -> bool:
         """Whether too few VMs are left for the rule to mean anything."""
         return len(self.vms) < (1 if self.type is RuleType.VM_HOST else 2)
@@ -99,6 +104,10 @@ class ComputeCluster(Tagged):
     standalone: bool = False
     readable: bool = True
     """False when vCenter withheld the configuration, so that the fields above say nothing."""
+
+    @property
+    def rules_in_force(self) -> list[Rule]:
+        return [] if self.drs is Drs.DISABLED else [rule for rule in self.rules if rule.enabled]
 
     def drs_of(self, vm: str) -> Drs:
         return self.drs if self.drs is Drs.DISABLED else self.drs_overrides.get(vm, self.drs)
@@ -172,6 +181,10 @@ class Inventory:
 
     def compute_cluster_of(self, host: str) -> ComputeCluster:
         return self.compute_clusters[self.hosts[host].compute_cluster]
+
+    def path_below_root(self, pool: Pool) -> str:
+        """Without the root pool, whose own name a localised vCenter translates."""
+        return pool.path.removeprefix(f"{self.compute_clusters[pool.compute_cluster].path}/").partition("/")[2]
 
     @cached_property
     def vms_by_instance_uuid(self) -> Mapping[str, Vm]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from capv_affinity.api.model import nearest
 from capv_affinity.api.objects import Json, Objects
-from capv_affinity.inventory.model import RULE_PREFIX, Drs, Host, Inventory, Rule, Vm
+from capv_affinity.inventory.model import Drs, Host, Inventory, Rule, Vm
 from capv_affinity.inventory.paths import NotFoundError, only
 from capv_affinity.plan.ink import counted, natural, some_of
 from capv_affinity.scheduler.constraints import Identity
@@ -147,7 +147,7 @@ def _unruled(
         else:
             after.append(entry._replace(machine=replace(entry.machine, intent=_NOBODY)))
     clusters = inventory.compute_clusters.items()
-    ours = {(id, rule) for id, cluster in clusters for rule in cluster.rules if rule.name.startswith(RULE_PREFIX)}
+    ours = {(id, rule) for id, cluster in clusters for rule in cluster.rules if rule.has_our_prefix}
     return {key: found.host for key, found in evacuate(with_rules(inventory, (), ours), objects, after, hosts).items()}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from capv_affinity.api import names
 from capv_affinity.api.objects import annotations_of
 from capv_affinity.inventory.finder import NotFoundError, finder_for
-from capv_affinity.inventory.model import RULE_PREFIX, Host, HostState, Inventory
+from capv_affinity.inventory.model import Host, HostState, Inventory
 from capv_affinity.plan.drain import once_applied, plan_drain, with_rules
 from capv_affinity.plan.fleet import Fleet
 from capv_affinity.plan.report import Report, Row, RuleRow
@@ -81,7 +81,7 @@ def _rules(inventory: Inventory, entries: list[Entry], result: Schedule) -> Iter
     frozen = {id for id, entry in by_vm.items() if entry.machine.declared.obstacle}
     changes = changes_in(inventory, result.labels, residents, by_vm.keys(), frozen)
     for id, cluster in inventory.compute_clusters.items():
-        ours = (rule for rule in cluster.rules if rule.name.startswith(RULE_PREFIX) and not rule.vms.isdisjoint(by_vm))
+        ours = (rule for rule in cluster.rules if rule.has_our_prefix and not rule.vms.isdisjoint(by_vm))
         rules = {rule.name: (rule, "keep") for rule in ours}
         for old, new in changes.get(id, ()):
             if rule := new or old:

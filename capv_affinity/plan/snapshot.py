@@ -38,8 +38,7 @@ class _Writer:
         for vm in sorted(inventory.vms.values(), key=lambda vm: (vm.name, vm.id)):
             self._vms[vm.host].append(vm)
         for pool in inventory.pools.values():
-            below = pool.path.removeprefix(f"{inventory.compute_clusters[pool.compute_cluster].path}/")
-            self._pools[pool.compute_cluster].append(below.partition("/")[2])
+            self._pools[pool.compute_cluster].append(inventory.path_below_root(pool))
 
     def compute_cluster(self, cluster: ComputeCluster) -> Json:
         datacenter, hosts = self._inventory.datacenters[cluster.datacenter], self.hosts[cluster.id]

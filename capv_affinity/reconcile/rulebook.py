@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from capv_affinity.inventory.model import RULE_PREFIX, Drs, HostState, Inventory, Rule, RuleType, Vm
+from capv_affinity.inventory.model import HostState, Inventory, Rule, RuleType, Vm
 from capv_affinity.reconcile.actions import EditRules, InFlight
 from capv_affinity.reconcile.care import Care, is_in_doubt
 from capv_affinity.reconcile.members import Member, Stage
@@ -31,8 +31,8 @@ class Rulebook:
         self._members = {member.vm.id: member for member in members if member.vm}
         self.covering: dict[str, list[Rule]] = defaultdict(list)
         for compute_cluster in inventory.compute_clusters.values():
-            for rule in compute_cluster.rules if compute_cluster.drs is not Drs.DISABLED else ():
-                if rule.name.startswith(RULE_PREFIX) and rule.enabled and not rule.is_void:
+            for rule in compute_cluster.rules_in_force:
+                if rule.has_our_prefix and not rule.is_void:
                     for vm in rule.vms & self._members.keys():
                         self.covering[vm].append(rule)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
-from capv_affinity.inventory.model import RULE_PREFIX, ComputeCluster, Drs, Inventory, Rule, RuleType
+from capv_affinity.inventory.model import ComputeCluster, Drs, Inventory, Rule, RuleType
 from capv_affinity.rules.apart import keep_apart
 from capv_affinity.rules.diff import diff
 from capv_affinity.rules.layers import keep_spread
@@ -42,7 +42,7 @@ def _changes(
     known: Set[str],
     frozen: Set[str],
 ) -> list[Change]:
-    prefixed = [rule for rule in compute_cluster.rules if rule.name.startswith(RULE_PREFIX)]
+    prefixed = [rule for rule in compute_cluster.rules if rule.has_our_prefix]
     ours = {rule for rule in prefixed if any(vm in known for vm in rule.vms)}
     kept = {rule for rule in ours if rule.vms & frozen and not rule.is_void}
     wanted: list[Wanted] = []

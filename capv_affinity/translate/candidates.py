@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capv_affinity.inventory.finder import NotFoundError, finder_for
-from capv_affinity.inventory.model import Host, HostState, Inventory, Pool
+from capv_affinity.inventory.model import Host, HostState, Inventory
 from capv_affinity.scheduler.model import Eligibility, Rejection
 from capv_affinity.scheduler.topology import Mask
 from capv_affinity.translate.constraints import Patterns
@@ -117,11 +117,11 @@ class _Place:
         finder = finder_for(inventory, location.datacenter)
         self.hosts, self.location, self.needs = hosts, location, needs
         self.pools = {pool.compute_cluster: pool for pool in finder.pools(location.pool)}
-        self.pool_path = _below_its_cluster(inventory, next(iter(self.pools.values())))
+        self.pool_path = inventory.path_below_root(next(iter(self.pools.values())))
         clusters = [inventory.compute_clusters[id] for id in self.pools]
         if needs.reach.roams:
             clusters = finder.compute_clusters()
-            twins = (pool for pool in inventory.pools.values() if _below_its_cluster(inventory, pool) == self.pool_path)
+            twins = (pool for pool in inventory.pools.values() if inventory.path_below_root(pool) == self.pool_path)
             self.pools = {pool.compute_cluster: pool for pool in twins} | self.pools
         self.compute_clusters = {cluster.id for cluster in clusters if needs.compute_clusters.admit(cluster.name)}
         self.networks = [finder.network(name) for name in location.networks if name]
@@ -171,9 +171,3 @@ class _Place:
                 yield _Objection(f"lack(s) vGPU profile {profile}")
         if host.cpus < hardware.cpus:
             yield _Objection(f"lack(s) {hardware.cpus} logical processors (numCPUs)", counts=True)
-
-
-def _below_its_cluster(inventory: Inventory, pool: Pool) -> str:
-    """The path below the root pool, whose own name a localised vCenter translates."""
-    below = pool.path.removeprefix(inventory.compute_clusters[pool.compute_cluster].path + "/")
-    return below.partition("/")[2]

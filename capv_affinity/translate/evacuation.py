@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from capv_affinity.api.objects import Objects
-from capv_affinity.inventory.model import RULE_PREFIX, Drs, Host, HostState, Inventory, Rule, RuleType
+from capv_affinity.inventory.model import Host, HostState, Inventory, Rule, RuleType
 from capv_affinity.scheduler.constraints import Constraints
 from capv_affinity.translate.entry import Confinement, Entry, as_if
 from capv_affinity.translate.intent import Intent
@@ -40,7 +40,7 @@ def evacuate(inventory: Inventory, objects: Objects, placed: Sequence[Entry], ho
     machines = {entry.machine.key: entry.machine for entry in placed}
     departures = {key: Departure(decision.host) for key, decision in result.decisions.items()}
     for key in leaving.keys() - departures.keys():
-        rules = tuple(rule for rule in _binding(inventory, leaving[key]) if rule.name.startswith(RULE_PREFIX))
+        rules = tuple(rule for rule in _binding(inventory, leaving[key]) if rule.has_our_prefix)
         yields = may_yield(machines[key], list(machines.values()))
         departures[key] = Departure(None, result.obstacles[key].message, rules, yields)
     return departures
@@ -57,8 +57,7 @@ def _as_drs_sees_it(intent: Intent) -> Intent:
 def _binding(inventory: Inventory, entry: Entry) -> list[Rule]:
     compute_cluster = inventory.compute_cluster_of(entry.host or "")
     id = entry.vm.id if entry.vm else entry.machine.key
-    rules = () if compute_cluster.drs is Drs.DISABLED else compute_cluster.rules
-    return [rule for rule in rules if rule.enabled and rule.mandatory and not rule.is_void and id in rule.vms]
+    return [rule for rule in compute_cluster.rules_in_force if rule.mandatory and not rule.is_void and id in rule.vms]
 
 
 def _confinements(inventory: Inventory, entry: Entry) -> Iterator[Confinement]:

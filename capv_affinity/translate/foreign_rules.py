@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capv_affinity.inventory.model import RULE_PREFIX, Drs, RuleType, Vm
+from capv_affinity.inventory.model import RuleType, Vm
 from capv_affinity.scheduler.model import Rejection
 from capv_affinity.translate.hosts import Hosts
 
@@ -11,9 +11,8 @@ def bans_on(vm: Vm, hosts: Hosts) -> Iterator[Rejection]:
     if vm.host is None:
         return
     inventory = hosts.inventory
-    compute_cluster = inventory.compute_cluster_of(vm.host)
-    for rule in compute_cluster.rules if compute_cluster.drs is not Drs.DISABLED else ():
-        if not rule.enabled or vm.id not in rule.vms or rule.name.startswith(RULE_PREFIX):
+    for rule in inventory.compute_cluster_of(vm.host).rules_in_force:
+        if vm.id not in rule.vms or rule.has_our_prefix:
             continue
         # Of two VMs that are off, only one gives way, or both would move for ever.
         others = (inventory.vms[id] for id in rule.vms - {vm.id} if id in inventory.vms)
