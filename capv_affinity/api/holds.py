@@ -8,7 +8,7 @@
 import json
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import Json, annotations_of, dig, labels_of
+from capv_affinity.api.objects import Json, Objects, annotations_of, dig, labels_of
 
 POOL = {"apiGroup": names.GROUP, "kind": "PlacementHold", "name": "capv-affinity"}
 CLAIM_FINALIZER = "vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection"
@@ -31,6 +31,10 @@ def boot_is_held(vsphere_vm: Json | None) -> bool:
 
 def is_our_pool(reference: Json | None) -> bool:
     return all(dig(reference, field) == POOL[field] for field in ("apiGroup", "kind"))
+
+
+def our_claims(objects: Objects) -> list[Json]:
+    return [claim for claim in objects.all(names.ADDRESS_CLAIM) if is_our_pool(dig(claim, "spec", "poolRef"))]
 
 
 def location_mark(spec: Json) -> str:

@@ -14,6 +14,8 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
 from pydantic_core.core_schema import no_info_before_validator_function
 
+FieldPath = tuple[str | int, ...]
+
 _SHOWN_ERRORS = 3
 _PLAIN_WORDS = {
     "missing": "is required",
@@ -29,7 +31,7 @@ _PLAIN_WORDS = {
 class InvalidError(ValueError):
     """Something that a user wrote cannot be used. `path` leads to the first field at fault."""
 
-    def __init__(self, message: str, path: tuple[str | int, ...] = ()) -> None:
+    def __init__(self, message: str, path: FieldPath = ()) -> None:
         super().__init__(message)
         self.path = path
 
@@ -112,11 +114,15 @@ def shorten(text: str) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def _describe(details: ErrorDetails, prefix: tuple[str, ...]) -> tuple[tuple[str | int, ...], str]:
+def spell(path: FieldPath) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{shorten(key)}" for key in path).removeprefix(".")
+
+
+def _describe(details: ErrorDetails, prefix: tuple[str, ...]) -> tuple[FieldPath, str]:
     path = (*prefix, *details["loc"])
     if details["type"] == "unknown_field":
         path = (*path, details["ctx"]["field"])
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{shorten(part)}" for part in path).removeprefix(".")
+    field = spell(path)
     message = (
         details["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("Tuple should", "must")
     )

@@ -5,6 +5,7 @@ from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, dig
 
 CLUSTER_CLASS = Kind(names.CLUSTER.group, "ClusterClass")
+KUBEADM_CONTROL_PLANE = Kind("controlplane.cluster.x-k8s.io", "KubeadmControlPlane")
 MACHINE_TEMPLATE = Kind(names.VSPHERE_MACHINE.group, "VSphereMachineTemplate")
 CLUSTER_TEMPLATE = Kind(names.VSPHERE_MACHINE.group, "VSphereClusterTemplate")
 
@@ -24,7 +25,7 @@ _TEMPLATE_REFERENCES = (
 
 
 def is_control_plane(kind: Kind) -> bool:
-    return kind.group == "controlplane.cluster.x-k8s.io" and not kind.name.endswith("Template")
+    return kind.group == KUBEADM_CONTROL_PLANE.group and not kind.name.endswith("Template")
 
 
 def template_reference(owner: Json) -> Json:
@@ -43,7 +44,7 @@ def makes_machines(kind: Kind, obj: Json) -> bool:
     """A hosted control plane has replicas and no Machines. An etcd cluster has Machines and is no control plane."""
     if kind.group == names.MACHINE.group:
         return kind in (names.MACHINE_SET, names.MACHINE_DEPLOYMENT)
-    if is_control_plane(kind) and (kind.name == "KubeadmControlPlane" or dig(obj, "spec", "machineTemplate")):
+    if is_control_plane(kind) and (kind == KUBEADM_CONTROL_PLANE or dig(obj, "spec", "machineTemplate")):
         return True
     # Other groups have a MachineSet of their own, which is not Cluster API's however much it looks like it.
     is_lookalike = kind.name in (names.MACHINE_SET.name, names.MACHINE_DEPLOYMENT.name, names.MACHINE.name)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from capv_affinity.api.declaration import Declaration
-from capv_affinity.api.model import InvalidError, Model
+from capv_affinity.api.model import FieldPath, InvalidError, Model
 from capv_affinity.api.selectors import LabelSelector
 
 
@@ -33,7 +33,7 @@ class PolicySpec(Declaration):
         return self
 
 
-def _items_for_lists(given: Any, parsed: Any, path: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:
+def _items_for_lists(given: Any, parsed: Any, path: FieldPath) -> Iterator[FieldPath]:
     if isinstance(given, dict) and isinstance(parsed, tuple):
         yield path
     elif isinstance(given, dict) and isinstance(parsed, dict):

@@ -20,8 +20,8 @@ def register(commands: Any) -> None:
 
 @uncollected()
 def validate(options: argparse.Namespace) -> int:
+    from capv_affinity.api.model import spell
     from capv_affinity.cli.inputs import load, reading
-    from capv_affinity.manifests.origins import spell
 
     with reading():
         fleet, findings = load(options.files, options.namespace or "default", sample=True)

@@ -16,11 +16,10 @@ import yaml
 from capv_affinity.api import names
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Json, Ref, Unknown, dig, labels_of
-from capv_affinity.api.selectors import LabelSelector
 from capv_affinity.kube.client import Client
 from capv_affinity.reconcile.world import Access
 from capv_affinity.scheduler.selectors import selects
-from capv_affinity.translate.selectors import to_selector
+from capv_affinity.translate.selectors import read_selector
 from capv_affinity.vsphere.connection import Endpoint
 from capv_affinity.vsphere.errors import VCenterError
 
@@ -98,7 +97,7 @@ def _from_identity(client: Client, ref: Ref, namespace: str, shared: Shared) -> 
     if allowed is None:
         return Unknown(f"{ref} has no spec.allowedNamespaces, so no namespace may use it")
     try:
-        selector = to_selector(LabelSelector.parse(allowed.get("selector") or {}, "spec.allowedNamespaces.selector"))
+        selector = read_selector(allowed.get("selector") or {}, "spec.allowedNamespaces.selector")
     except InvalidError as error:
         return Unknown(f"{ref}: {error}")
     user = client.get(Ref(names.NAMESPACE, "", namespace))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from capv_affinity.api import names
+from capv_affinity.api import holds, names
 from capv_affinity.api.objects import Json, Objects, Ref, dig, name_of, namespace_of, uid_of
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.reconcile import way_out
@@ -87,7 +87,7 @@ class Release:
             objects = self._read()
             yield from way_out.let_go(objects)
             if self._dry_run:  # which has no later round to reach the claims in
-                yield from (delete("its VM is no longer held", claim) for claim in way_out.our_claims(objects))
+                yield from (delete("its VM is no longer held", claim) for claim in holds.our_claims(objects))
 
         self._repeat(writes, self.report.failures)
         for _ in range(SETTLINGS if self._changed and not self._dry_run else 0):

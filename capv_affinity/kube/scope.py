@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from capv_affinity.api import names
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Json, labels_of, namespace_of
-from capv_affinity.api.selectors import LabelSelector
 from capv_affinity.scheduler.selectors import Selector, selects
-from capv_affinity.translate.selectors import to_selector
+from capv_affinity.translate.selectors import read_selector
 
 
 @dataclass(frozen=True)
@@ -51,4 +50,4 @@ def parse_selector(text: str) -> Selector:
         else:
             operator, values = "DoesNotExist" if found["not"] else "Exists", []
         expressions.append({"key": found["key"], "operator": operator, "values": values})
-    return to_selector(LabelSelector.parse({"matchExpressions": expressions}, "selector"))
+    return read_selector({"matchExpressions": expressions}, "selector")

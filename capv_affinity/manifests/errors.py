@@ -1,6 +1,6 @@
 """How reading fails."""
 
-FieldPath = tuple[str | int, ...]
+from capv_affinity.api.model import FieldPath
 
 
 class InputError(Exception):

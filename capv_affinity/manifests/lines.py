@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from capv_affinity.api.documents import MAX_DEPTH, DocumentError, load_documents, parse_events
-from capv_affinity.manifests.errors import FieldPath
+from capv_affinity.api.model import FieldPath
 
 
 @dataclass(slots=True)

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from capv_affinity.api.documents import MAX_DEPTH, DocumentError, load_documents
-from capv_affinity.api.model import shorten
-from capv_affinity.manifests.errors import FieldError, FieldPath, InputError
+from capv_affinity.api.model import FieldPath, spell
+from capv_affinity.manifests.errors import FieldError, InputError
 from capv_affinity.manifests.files import File
 from capv_affinity.manifests.lines import Outline, outlines
 
@@ -53,10 +53,6 @@ class Origin(NamedTuple):
 
     def field_error(self, error: FieldError, subject: str = "") -> InputError:
         return self.error(": ".join(filter(None, (subject, spell(error.path), str(error)))), error.path)
-
-
-def spell(path: FieldPath) -> str:
-    return "".join(f"[{key}]" if isinstance(key, int) else f".{shorten(key)}" for key in path).removeprefix(".")
 
 
 def documents_in(file: File) -> Iterator[tuple[Any, Origin]]:

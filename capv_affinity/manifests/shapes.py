@@ -155,10 +155,9 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalpha, normalize("NFKC", name).lower())).removesuffix("s")
 
 
-_KUBEADM = Kind("controlplane.cluster.x-k8s.io", "KubeadmControlPlane")
 _BY_LETTERS = {
     (kind.group, _letters(kind.name)): kind
-    for kind in (*_SHAPES, names.MACHINE_SET, names.MACHINE_DEPLOYMENT, _KUBEADM)
+    for kind in (*_SHAPES, names.MACHINE_SET, names.MACHINE_DEPLOYMENT, owners.KUBEADM_CONTROL_PLANE)
 }
 
 

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping
 from capv_affinity.api import names, owners
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Json, Ref, dig, labels_of, owner_of
-from capv_affinity.api.selectors import LabelSelector
 from capv_affinity.plan.pools import Pool
 from capv_affinity.plan.workspace import ManifestError, Workspace, owned_by
 from capv_affinity.scheduler.selectors import Selector, selects
-from capv_affinity.translate.selectors import to_selector
+from capv_affinity.translate.selectors import read_selector
 
 
 class Owners:
@@ -105,7 +104,7 @@ class Owners:
         if pool.ref not in self._selectors:
             written = {key: value for key, value in (pool.selector or {}).items() if value is not None}
             try:
-                self._selectors[pool.ref] = to_selector(LabelSelector.parse(written))
+                self._selectors[pool.ref] = read_selector(written)
             except InvalidError as error:
                 raise ManifestError(pool.ref, str(error), "spec", "selector") from None
         return self._selectors[pool.ref]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from capv_affinity.api import names, owners
 from capv_affinity.api.objects import Json, Ref, annotations_of, dig, is_deleting, labels_of
-from capv_affinity.plan.topology import KUBEADM_CONTROL_PLANE
+from capv_affinity.api.owners import KUBEADM_CONTROL_PLANE
 from capv_affinity.plan.workspace import Workspace, marks_of, target_of
 
 

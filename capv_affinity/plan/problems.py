@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from capv_affinity.api import names, owners
+from capv_affinity.api.model import FieldPath
 from capv_affinity.api.objects import Json, Ref, dig
 from capv_affinity.translate.declarations import problems_in
-
-FieldPath = tuple[str | int, ...]
 
 
 class Problem(NamedTuple):

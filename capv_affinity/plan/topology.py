@@ -8,9 +8,9 @@ from collections.abc import Set
 from capv_affinity.api import names, owners
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, dig, labels_of
+from capv_affinity.api.owners import KUBEADM_CONTROL_PLANE
 from capv_affinity.plan.workspace import ManifestError, Workspace, marks_of, merged, reference_to, target_of
 
-KUBEADM_CONTROL_PLANE = Kind("controlplane.cluster.x-k8s.io", "KubeadmControlPlane")
 _CONTROL_PLANE_TEMPLATE = KUBEADM_CONTROL_PLANE._replace(name="KubeadmControlPlaneTemplate")
 
 

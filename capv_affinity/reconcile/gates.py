@@ -85,8 +85,8 @@ def withdraw(objects: Objects, *, everywhere: bool = False) -> Iterator[Write]:
 
 def tidy_claims(objects: Objects) -> Iterator[Write]:
     """CAPV forgets a claim once its entry is gone, finalizer and all, and a stale reconcile may even make it again."""
-    for claim in objects.all(names.ADDRESS_CLAIM):
-        if not holds.is_our_pool(dig(claim, "spec", "poolRef")) or _in_paused_cluster(claim, objects):
+    for claim in holds.our_claims(objects):
+        if _in_paused_cluster(claim, objects):
             continue
         owner = owner_of(claim, names.VSPHERE_VM)
         vsphere_vm = objects.get(*owner) if owner else None

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from capv_affinity.api import names
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Objects, annotations_of, dig, modern_condition_of, namespace_of
-from capv_affinity.api.selectors import LabelSelector
 from capv_affinity.inventory.model import HostState, Inventory
 from capv_affinity.reconcile.members import Member
 from capv_affinity.scheduler.constraints import Peers
 from capv_affinity.scheduler.selectors import selects
 from capv_affinity.translate.machines import Machine
-from capv_affinity.translate.selectors import to_selector
+from capv_affinity.translate.selectors import read_selector
 
 
 def why_not_spared(member: Member, everyone: Sequence[Member], inventory: Inventory) -> str:
@@ -44,7 +43,7 @@ def has_health_check(machine: Machine, objects: Objects) -> bool:
     for check in objects.all(names.HEALTH_CHECK):
         if Peers(namespace_of(check), dig(check, "spec", "clusterName")) == machine.identity.own_cluster:
             try:
-                if selects(to_selector(LabelSelector.parse(dig(check, "spec", "selector"))), machine.identity.labels):
+                if selects(read_selector(dig(check, "spec", "selector")), machine.identity.labels):
                     return True
             except InvalidError:
                 continue

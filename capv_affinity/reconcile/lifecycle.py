@@ -37,7 +37,7 @@ def advance(member: Member, view: View, world: World, in_flight: InFlight, now: 
         decision.host,
         decision.target.location.failure_domain,
         decision.datastore.name if decision.datastore else datastore,
-        shares_with=view.schedule.shares.get(machine.key, "").partition("/")[2],
+        shares_with=view.schedule.partner_of(machine.key),
     )
     details = stored.get("datastore", ""), stored.get("sharesWith", "")
     if not is_stored or details != (progress.datastore, progress.shares_with):  # nothing acts on a decision before that
@@ -66,7 +66,7 @@ def _keep(member: Member, view: View, world: World) -> Progress:
         obstacle=machine.declared.obstacle or lost or view.schedule.obstacles.get(machine.key) or failed,
         reread_after=POLL if care.note and vm and vm.busy else None,
         wake_at=care.wake_at,
-        shares_with=view.schedule.shares.get(machine.key, "").partition("/")[2],
+        shares_with=view.schedule.partner_of(machine.key),
         note=care.note,
     )
 

@@ -18,6 +18,6 @@ def resident(machine: Machine, vm: str, host: str, running: bool, schedule: Sche
         eligible=schedule.eligible.get(machine.key, frozenset()),
         has_failure_domain=bool((decision.target.location if decision else machine.location).failure_domain),
         leaving=machine.is_deleting,
-        shares_with=schedule.shares.get(machine.key, "").partition("/")[2],
+        shares_with=schedule.partner_of(machine.key),
         bound_for=bound_for,
     )

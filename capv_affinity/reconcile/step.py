@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from capv_affinity.api import holds, names
-from capv_affinity.api.objects import Objects, Unknown, dig, is_deleting, namespace_of, owner_of
+from capv_affinity.api.objects import Objects, Unknown, is_deleting, namespace_of, owner_of
 from capv_affinity.reconcile import gates
 from capv_affinity.reconcile.actions import Action, InFlight, delete
 from capv_affinity.reconcile.agenda import agenda_of
@@ -83,8 +83,7 @@ class _Step:
 
     def _sum_up(self, crowded: dict[tuple[Session, str], str]) -> None:
         objects, outcome = self.objects, self.outcome
-        claims = (c for c in objects.all(names.ADDRESS_CLAIM) if holds.is_our_pool(dig(c, "spec", "poolRef")))
-        claiming = {owner_of(claim, names.VSPHERE_VM) for claim in claims}
+        claiming = {owner_of(claim, names.VSPHERE_VM) for claim in holds.our_claims(objects)}
         for summary in outcome.summaries.values():
             summary.is_at_rest &= claiming.isdisjoint(summary.objects)
         summaries = (*outcome.summaries.values(), *self._resting)

@@ -88,10 +88,6 @@ def was_released(vsphere_machine: Json) -> bool:
     return names.RELEASED in annotations_of(vsphere_machine)
 
 
-def our_claims(objects: Objects) -> list[Json]:
-    return [claim for claim in objects.all(names.ADDRESS_CLAIM) if holds.is_our_pool(dig(claim, "spec", "poolRef"))]
-
-
 def opt_out(namespace: Json) -> Iterator[Write]:
     if names.IGNORE not in labels_of(namespace):
         yield patch("opt it out", namespace, {"metadata": {"labels": {names.IGNORE: ""}}})

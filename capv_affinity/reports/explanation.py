@@ -83,7 +83,7 @@ def explain_machine(objects: Objects, sighting: Sighting, machine: Machine, now:
         host,
         Phase.PENDING if host is None else Phase.PLACED if is_free else Phase.ASSIGNED,
         _reason(view, member, host),
-        view.schedule.shares.get(machine.key, "").partition("/")[2],
+        view.schedule.partner_of(machine.key),
         sorted(rule.name for rule in rules),
         verdicts,
         {id: cluster.name for id, cluster in inventory.compute_clusters.items()},

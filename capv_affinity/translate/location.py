@@ -6,10 +6,9 @@ from capv_affinity.api import names
 from capv_affinity.api.holds import location_mark
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Json, Objects, Ref, dig, labels_of, name_of
-from capv_affinity.api.selectors import LabelSelector
 from capv_affinity.scheduler.selectors import selects
 from capv_affinity.translate.obstacle import Obstacle, Reason
-from capv_affinity.translate.selectors import to_selector
+from capv_affinity.translate.selectors import read_selector
 
 
 class Location(NamedTuple):
@@ -80,7 +79,7 @@ def failure_domains(
     if selector is None:
         return []
     try:
-        wanted = to_selector(LabelSelector.parse(selector, "failureDomainSelector"))
+        wanted = read_selector(selector, "failureDomainSelector")
     except InvalidError as error:
         return Obstacle(Reason.INVALID_LOCATION, f"the VSphereCluster's {error}")
     zones = [

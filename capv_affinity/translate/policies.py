@@ -10,9 +10,8 @@ from capv_affinity.api.declaration import Declaration
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Json, Objects, Ref, dig, labels_of, namespace_of
 from capv_affinity.api.policy import GlobalPolicySpec, PolicySpec
-from capv_affinity.api.selectors import LabelSelector
 from capv_affinity.scheduler.selectors import Selector, selects
-from capv_affinity.translate.selectors import to_selector
+from capv_affinity.translate.selectors import read_selector
 
 SPECS = {names.POLICY: PolicySpec, names.GLOBAL_POLICY: GlobalPolicySpec}
 
@@ -61,7 +60,7 @@ def _parse(ref: Ref, key: _TheSame) -> Policy:
 def _selector(selector: object) -> Selector:
     """When we cannot tell whom a broken policy was meant for, all wait rather than one boot unconstrained."""
     try:
-        return () if selector is None else to_selector(LabelSelector.parse(selector))
+        return () if selector is None else read_selector(selector)
     except InvalidError:
         return ()
 

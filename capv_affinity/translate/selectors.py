@@ -7,6 +7,11 @@ from capv_affinity.api.terms import HostExpression
 from capv_affinity.scheduler.selectors import Requirement, Selector
 
 
+def read_selector(written: object, field: str = "") -> Selector:
+    """Raises InvalidError, whose message begins with `field`."""
+    return to_selector(LabelSelector.parse(written, *filter(None, [field])))
+
+
 def to_selector(selector: LabelSelector | None, *more: Requirement) -> Selector:
     if selector is None:
         return tuple(sorted(set(more)))

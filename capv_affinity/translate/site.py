@@ -53,6 +53,10 @@ class Schedule:
     eligible: dict[str, frozenset[str]] = field(default_factory=dict)
     """The hosts that a governed Machine could have if it were alone, maintenance aside."""
 
+    def partner_of(self, key: str) -> str:
+        """The name of the Machine that it shares with, without the namespace. Empty if there is none."""
+        return self.shares.get(key, "").partition("/")[2]
+
 
 def find_vm(inventory: Inventory, machine: Machine) -> Vm | None:
     """A Machine's VM, looked for as CAPV does."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Objects, annotations_of, dig, modern_condition_of
+from capv_affinity.api.owners import KUBEADM_CONTROL_PLANE
 from capv_affinity.api.times import created
 from capv_affinity.scheduler.constraints import Peers
 from capv_affinity.scheduler.topology import Topology
@@ -53,7 +54,7 @@ class Surge:
         ways = [] if machine.intent.conduct.shares else ["declare surge: ShareWithOutgoing"]
         if owner.kind == names.MACHINE_DEPLOYMENT:
             ways += [f"set maxSurge: 0 and maxUnavailable: 1 on {owner.kind.name} {owner.name}", "scale it down"]
-        elif owner.kind.name == "KubeadmControlPlane":
+        elif owner.kind == KUBEADM_CONTROL_PLANE:
             ways += [f"set maxSurge: 0 on {owner.kind.name} {owner.name} and then delete this Machine"]
         else:
             ways += [f"make {owner.kind.name} {owner.name} remove a Machine before it adds one"]
