@@ -6,6 +6,10 @@ GROUP = "capv-affinity.io"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 
+HOME = "capv-affinity-system"
+"""The namespace that the controller is installed in, unless another is chosen."""
+LEASE_NAME = "capv-affinity"
+
 DECLARATION = f"{GROUP}/placement"
 """Annotation on a Machine or its owner: the inline declaration."""
 IGNORE = f"{GROUP}/ignore"

@@ -15,11 +15,10 @@ from capv_affinity.cli.findings import Finding, Status
 from capv_affinity.cli.output import complain
 from capv_affinity.cli.vcenter import named_servers
 from capv_affinity.kube.client import Client, KubeError
-from capv_affinity.kube.context import namespace_of_context
+from capv_affinity.kube.context import namespace_of_context, own_namespace
 from capv_affinity.kube.permissions import Permission, is_allowed
 from capv_affinity.reconcile.world import KINDS
 
-_HOME = "capv-affinity-system"
 _WATCHED = (*KINDS, names.HEALTH_CHECK)
 _HOLDING = (names.CLUSTER, names.MACHINE, names.VSPHERE_MACHINE, names.VSPHERE_VM, names.ADDRESS_CLAIM)
 
@@ -74,8 +73,11 @@ def differs(client: Client, ours: Json) -> bool:
         if error.status == HTTPStatus.FORBIDDEN:  # as it is to the controller
             return False
         raise
-    schemas = ([version["schema"] for version in crd["spec"]["versions"]] for crd in (ours, installed or ours))
-    return next(schemas) != next(schemas)
+    return installed is not None and _schemas(installed) != _schemas(ours)
+
+
+def _schemas(crd: Json) -> list[Json]:
+    return [version["schema"] for version in crd["spec"]["versions"]]
 
 
 def needed_permissions(home: str, *, observing: bool) -> Iterator[Permission]:
@@ -85,7 +87,7 @@ def needed_permissions(home: str, *, observing: bool) -> Iterator[Permission]:
     yield from (Permission(verb, names.PLACEMENT) for verb in ("create", "patch", "delete"))
     yield from (Permission("patch", kind, "status") for kind in (names.PLACEMENT, names.POLICY, names.GLOBAL_POLICY))
     yield Permission("create", names.LEASE, namespace=home)
-    yield from (Permission(verb, names.LEASE, namespace=home, name="capv-affinity") for verb in ("get", "patch"))
+    yield from (Permission(verb, names.LEASE, namespace=home, name=names.LEASE_NAME) for verb in ("get", "patch"))
     if not observing:
         yield from (Permission("patch", kind) for kind in _HOLDING)
         yield Permission("delete", names.ADDRESS_CLAIM)
@@ -93,7 +95,7 @@ def needed_permissions(home: str, *, observing: bool) -> Iterator[Permission]:
 
 def _permissions(client: Client, absent: set[Kind], options: argparse.Namespace) -> Finding:
     account = options.service_account
-    home = account[0] if account else namespace_of_context(None) if "KUBERNETES_SERVICE_HOST" in os.environ else _HOME
+    home = account[0] if account else own_namespace()
     who = f"the service account {'/'.join(account)}" if account else "this user"
     denied = defaultdict(list)
     for needed in needed_permissions(home, observing=options.observe):

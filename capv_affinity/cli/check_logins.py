@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import Unknown, namespace_of
+from capv_affinity.api.objects import Unknown
 from capv_affinity.cli.check_vcenter import Login, check_vcenter
 from capv_affinity.cli.exits import UnusableError
 from capv_affinity.cli.findings import Finding, Section, Status, lack
@@ -18,9 +18,9 @@ from capv_affinity.cli.vcenter import named_servers, settings_from
 from capv_affinity.controller.credentials import address_of, endpoint_for
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.reconcile.members import access_of
-from capv_affinity.reconcile.world import Access
+from capv_affinity.reconcile.world import Access, accesses_of_clusters
 from capv_affinity.translate.location import Location
-from capv_affinity.translate.machines import Machine, has_opted_out
+from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.reader import read_machines
 from capv_affinity.vsphere.connection import Endpoint
 
@@ -61,12 +61,11 @@ def _accesses(client: Client, options: argparse.Namespace, problems: list[Findin
         problems.append(Finding("Machines", Status.FAILED, f"cannot tell which vCenters they use: {error}"))
         return {}
     accesses: dict[Access, list[Machine]] = {}
-    for vsphere_cluster in objects.all(names.VSPHERE_CLUSTER):
-        if not has_opted_out(objects, namespace_of(vsphere_cluster)):
-            if isinstance(access := Access.of(vsphere_cluster), Unknown):
-                problems.append(Finding("identity", Status.FAILED, access.reason))
-            else:
-                accesses[access] = []
+    for access in accesses_of_clusters(objects):
+        if isinstance(access, Unknown):
+            problems.append(Finding("identity", Status.FAILED, access.reason))
+        else:
+            accesses[access] = []
     for machine in read_machines(objects):
         if isinstance(used := access_of(machine), Access):
             accesses.setdefault(used, []).append(machine)

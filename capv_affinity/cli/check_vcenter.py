@@ -85,7 +85,7 @@ def _privileges(session: Session, needs: Needs) -> Iterator[Finding]:
         targets = needs.targets[privilege].values()
         if not targets:
             continue
-        missing = lacking_on(session, privilege, targets)
+        missing = lacking_on(session, privilege.value, targets)
         if not missing:
             yield Finding(privilege, Status.OK, f"held on {some_of(_outermost(targets), _MOST_NAMES)}")
             continue

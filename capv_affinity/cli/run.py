@@ -1,10 +1,7 @@
 """`capv-affinity run`: the controller and its webhook."""
 
 import argparse
-import os
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from capv_affinity.cli.exits import FINE, UnusableError
@@ -14,7 +11,6 @@ from capv_affinity.cli.trust import shared_from
 if TYPE_CHECKING:
     from capv_affinity.controller.loop import Settings
 
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _LIVE_READ_TIMEOUT = 3.5
 """A hook makes up to two reads, and has eight seconds."""
 
@@ -29,6 +25,7 @@ def run(options: argparse.Namespace) -> int:
     from capv_affinity.cli.logs import configure_logs
     from capv_affinity.controller.replica import Replica, favour_latency
     from capv_affinity.kube.client import Client, KubeError
+    from capv_affinity.kube.context import own_namespace
     from capv_affinity.kube.lease import Lease
     from capv_affinity.server.admission import HOOKS, OBSERVING_HOOKS
     from capv_affinity.server.http import Address, ListenError, Server
@@ -43,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
         raise UnusableError(str(error)) from None
     lease = None
     if options.leader_elect:
-        lease = Lease(client, options.leader_elect_namespace or _own_namespace(), options.leader_elect_lease_duration)
+        lease = Lease(client, options.leader_elect_namespace or own_namespace(), options.leader_elect_lease_duration)
 
     favour_latency()
     replica, server = Replica(client, settings, lease), Server()
@@ -82,9 +79,3 @@ def settings_from(options: argparse.Namespace) -> "Settings":
         shared=shared_from(options),
         scope=Scope(options.namespace, selector, options.watch_filter),
     )
-
-
-def _own_namespace() -> str:
-    with suppress(OSError):
-        return os.environ.get("POD_NAMESPACE") or _OWN_NAMESPACE.read_text().strip()
-    return "capv-affinity-system"

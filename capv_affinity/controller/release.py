@@ -3,18 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from http import HTTPStatus
 
 from capv_affinity.api import holds, names
-from capv_affinity.api.objects import Json, Objects, Ref, dig, name_of, namespace_of, uid_of
+from capv_affinity.api.objects import Json, Objects, Ref, name_of, namespace_of, uid_of
 from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.kube.lease import seems_held
 from capv_affinity.reconcile import way_out
 from capv_affinity.reconcile.actions import Verb, Write, delete
 from capv_affinity.reconcile.way_out import Scope
 
 WEBHOOKS = names.Kind("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
-LEASE = names.Kind("coordination.k8s.io", "Lease")
 
 ROUNDS = 30
 SETTLINGS = 10
@@ -98,12 +97,11 @@ class Release:
     def running_controller(self) -> str | None:
         """The namespace of a controller that leads now. It is only a hint, so one that we may not see is none."""
         try:
-            leases, _ = self._client.list(LEASE)
+            leases, _ = self._client.list(names.LEASE)
         except KubeError:
             return None
-        return next(
-            (namespace_of(lease) for lease in leases if name_of(lease) == "capv-affinity" and _is_held(lease)), None
-        )
+        ours = (lease for lease in leases if name_of(lease) == names.LEASE_NAME)
+        return next(map(namespace_of, filter(seems_held, ours)), None)
 
     def _repeat(self, writes: Callable[[], Iterable[Write]], failures: list[str]) -> bool:
         """Until nothing is left to write, since a write may lose a race or call for another. False if nothing was."""
@@ -148,12 +146,3 @@ class Release:
 
 def _deed(write: Write) -> str:
     return "delete the claim" if write.ref.kind == names.ADDRESS_CLAIM else write.why
-
-
-def _is_held(lease: Json) -> bool:
-    holder, renewed, seconds = (
-        dig(lease, "spec", key) for key in ("holderIdentity", "renewTime", "leaseDurationSeconds")
-    )
-    return bool(holder and renewed) and (datetime.now(UTC) - datetime.fromisoformat(renewed)).total_seconds() < (
-        seconds or 0
-    )

@@ -15,6 +15,7 @@ from kubernetes import client, config
 from capv_affinity.api import names
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, dig
+from capv_affinity.kube.context import uses_service_account
 
 TIMEOUT = 15
 PAGE_SIZE = 200
@@ -56,7 +57,7 @@ class Client:
         """Configured as kubectl is; in a Pod without a kubeconfig, by its service account."""
         self._configuration = configuration = client.Configuration()
         try:
-            if "KUBERNETES_SERVICE_HOST" in os.environ and not (context or os.environ.get("KUBECONFIG")):
+            if uses_service_account(context):
                 config.load_incluster_config(configuration)
             else:
                 config.load_kube_config(os.environ.get("KUBECONFIG"), context, configuration, persist_config=False)

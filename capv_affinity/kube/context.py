@@ -1,16 +1,30 @@
-"""The namespace that kubectl would use."""
+"""Where we are: in a Pod or at a kubeconfig, and in which namespace."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from kubernetes import config
 
+from capv_affinity.api import names
+
 _IN_POD = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
+def uses_service_account(context: str | None) -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ and not (context or os.environ.get("KUBECONFIG"))
+
+
+def own_namespace() -> str:
+    """The Pod's. Outside of one, where the controller is installed by default."""
+    with suppress(OSError):
+        return os.environ.get("POD_NAMESPACE") or _IN_POD.read_text().strip()
+    return names.HOME
+
+
 def namespace_of_context(context: str | None) -> str:
-    """For a kubeconfig that a Client has already loaded."""
-    if "KUBERNETES_SERVICE_HOST" in os.environ and not (context or os.environ.get("KUBECONFIG")):
+    """As kubectl finds it, for a kubeconfig that a Client has already loaded."""
+    if uses_service_account(context):
         return _IN_POD.read_text().strip()
     loader = config.kube_config._get_kube_config_loader(
         os.environ.get("KUBECONFIG") or config.KUBE_CONFIG_DEFAULT_LOCATION, active_context=context

@@ -21,16 +21,15 @@ import structlog
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Json, Ref, dig
+from capv_affinity.api.times import moment_of
 from capv_affinity.kube.client import Client, KubeError
 
 log = structlog.get_logger()
 
-NAME = "capv-affinity"
-
 
 class Lease:
     def __init__(self, client: Client, namespace: str, duration: int) -> None:
-        self.ref = Ref(names.LEASE, namespace, NAME)
+        self.ref = Ref(names.LEASE, namespace, names.LEASE_NAME)
         self.identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._client, self._duration = client, duration
         self._term, self._pause = duration * 2 / 3, duration * 2 / 15
@@ -136,6 +135,12 @@ class Lease:
             head = {"apiVersion": f"{names.LEASE.group}/v1", "kind": names.LEASE.name}
             metadata = {"namespace": self.ref.namespace, "name": self.ref.name}
             self._client.create(head | {"metadata": metadata, "spec": spec | fields}, self._timeout)
+
+
+def seems_held(lease: Json) -> bool:
+    """Only a hint, since it compares our clock with the holder's."""
+    renewed, seconds = dig(lease, "spec", "renewTime"), dig(lease, "spec", "leaseDurationSeconds") or 0
+    return bool(_holder(lease) and renewed) and time.time() < moment_of(renewed) + seconds
 
 
 def _holder(lease: Json | None) -> str:

@@ -24,6 +24,16 @@ class Attempt(NamedTuple):
     ended: str = ""
     error: str = ""
 
+    @classmethod
+    def parse(cls, entry: Json) -> "Attempt":
+        """Raises TypeError or ValueError."""
+        attempt = cls(**entry)
+        if not all(isinstance(value, str) for value in attempt):
+            raise TypeError("every field is text")
+        moment_of(attempt.began)
+        moment_of(attempt.ended or attempt.began)
+        return attempt
+
 
 class RepairLog(NamedTuple):
     cluster: Json
@@ -33,9 +43,7 @@ class RepairLog(NamedTuple):
     def of(cls, cluster: Json | None) -> "RepairLog | None":
         """None if the annotation has been mangled."""
         try:
-            attempts = tuple(Attempt(**each) for each in json.loads(annotations_of(cluster).get(names.REPAIRS, "[]")))
-            for attempt in attempts:
-                moment_of(attempt.began), moment_of(attempt.ended or attempt.began), "".join(attempt)
+            attempts = tuple(map(Attempt.parse, json.loads(annotations_of(cluster).get(names.REPAIRS, "[]"))))
         except (ValueError, TypeError, RecursionError):
             return None
         return cls(cluster or {}, attempts)

@@ -15,7 +15,7 @@ from capv_affinity.reconcile.policies import policy_reports
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.summary import Cell, Summary
 from capv_affinity.reconcile.view import View
-from capv_affinity.reconcile.world import KINDS, Access, Reading, Session, World
+from capv_affinity.reconcile.world import KINDS, Access, Reading, Session, World, accesses_of_clusters
 from capv_affinity.translate.conduct import Repair
 from capv_affinity.translate.machines import Machine, has_opted_out
 from capv_affinity.translate.obstacle import Obstacle
@@ -90,7 +90,8 @@ class _Step:
         self._do(policy_reports(objects, (summary.policies for summary in summaries), crowded, self.now))
         outcome.kinds.update(*(summary.kinds for summary in summaries))
         outcome.tagged.update(*(summary.tagged for summary in summaries))
-        outcome.accesses = set(_accesses_of_clusters(objects)).union(*(summary.accesses for summary in summaries))
+        outcome.accesses = {access for access in accesses_of_clusters(objects) if isinstance(access, Access)}
+        outcome.accesses.update(*(summary.accesses for summary in summaries))
 
     def _by_session(self) -> dict[Session, list[Machine]]:
         """Machines for which no reading speaks are tended at once."""
@@ -152,11 +153,3 @@ def _cells_of(machines: list[Machine]) -> dict[Machine, Cell]:
     terms = (term for intent in {machine.intent for machine in machines} for term in intent.reported.terms())
     wide = {term.peers.namespace for term in terms if not term.peers.cluster}
     return {m: Cell(m.identity.namespace, "" if m.identity.namespace in wide else m.identity.cluster) for m in machines}
-
-
-def _accesses_of_clusters(objects: Objects) -> Iterator[Access]:
-    """A Cluster without Machines may still have left a rule behind."""
-    for vsphere_cluster in objects.all(names.VSPHERE_CLUSTER):
-        access = Access.of(vsphere_cluster)
-        if isinstance(access, Access) and not has_opted_out(objects, namespace_of(vsphere_cluster)):
-            yield access

@@ -24,7 +24,7 @@ class View:
         machines: Sequence[Machine],
         guests: Sequence[Machine],
         decided: dict[str, str | None],
-        now: float = 0.0,
+        now: float,
     ) -> None:
         """`guests` are possible peers on the same vCenter that another session looks after. `decided` has the hosts
         that earlier views of this step chose for them, and gains this view's."""

@@ -1,12 +1,13 @@
 """Everything that a step may know."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Json, Objects, Ref, Unknown, annotations_of, dig, namespace_of
 from capv_affinity.inventory.model import Inventory
+from capv_affinity.translate.machines import has_opted_out
 
 KINDS = (
     names.NAMESPACE,
@@ -54,6 +55,13 @@ class Access(NamedTuple):
     @property
     def source(self) -> str:
         return f"the credentials of {self.identity or 'the CAPV manager'}"
+
+
+def accesses_of_clusters(objects: Objects) -> Iterator[Access | Unknown]:
+    """A Cluster without Machines counts too: it may have left a rule behind."""
+    for vsphere_cluster in objects.all(names.VSPHERE_CLUSTER):
+        if not has_opted_out(objects, namespace_of(vsphere_cluster)):
+            yield Access.of(vsphere_cluster)
 
 
 class Session(NamedTuple):

@@ -56,11 +56,15 @@ class Board(Ledger):
             hosts = by_total[max(by_total)]
         return self.by_free_memory.first(hosts & shape.eligibility.home or hosts)
 
+    def objections(self, shape: Shape) -> list[Rejection]:
+        """Every reason, with all the hosts that it rules out."""
+        failures = (Rejection(check.reason, ~check.allowed()) for check in self.checks[shape])
+        return [*shape.eligibility.rejections, *failures]
+
     def rejections(self, shape: Shape) -> list[Rejection]:
         """Each candidate that will not do, under its first reason."""
-        failures = (Rejection(check.reason, ~check.allowed()) for check in self.checks[shape])
         left, found = shape.eligibility.candidates, []
-        for reason, hosts in (*shape.eligibility.rejections, *failures):
+        for reason, hosts in self.objections(shape):
             if hosts & left:
                 found.append(Rejection(reason, hosts & left))
                 left &= ~hosts

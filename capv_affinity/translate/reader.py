@@ -49,14 +49,11 @@ def read_machines(objects: Objects, *, observing: bool = False) -> list[Machine]
 
 
 def _as_others_see_it(machine: Machine, watched: bool, avoided: bool, tagged: bool) -> Machine:
-    if watched <= machine.governed and avoided <= machine.steered and tagged <= machine.uses_tags:
+    """A Machine that declares nothing still counts for the terms that select it."""
+    governed, steered, uses_tags = machine.governed or watched, machine.steered or avoided, machine.uses_tags or tagged
+    if (governed, steered, uses_tags) == (machine.governed, machine.steered, machine.uses_tags):
         return machine
-    return replace(
-        machine,
-        governed=machine.governed or watched,
-        steered=machine.steered or avoided,
-        uses_tags=machine.uses_tags or tagged,
-    )
+    return replace(machine, governed=governed, steered=steered, uses_tags=uses_tags)
 
 
 def _is_tag(key: str) -> bool:

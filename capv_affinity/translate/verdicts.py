@@ -6,7 +6,6 @@ from typing import NamedTuple
 from capv_affinity.api.objects import Objects
 from capv_affinity.inventory.model import Host, Inventory
 from capv_affinity.scheduler.board import Board, inflect
-from capv_affinity.scheduler.model import Rejection
 from capv_affinity.scheduler.scores import tiers
 from capv_affinity.scheduler.topology import MEMORY
 from capv_affinity.translate.entry import Entry
@@ -46,8 +45,7 @@ def verdicts_for(
 
     partner = seats.get(entry.shares_with or "")
     feasible = board.feasible_beside(shape, partner) if partner else board.feasible(shape)
-    failures = (Rejection(check.reason, ~check.allowed()) for check in board.checks[shape])
-    rejections = (*shape.eligibility.rejections, *failures)
+    objections = board.objections(shape)
     totals = tiers(board.scores[shape], shape.eligibility.candidates)
     wishes = [(score.wish, score.granted()) for score in board.scores[shape] if score.wish]
     used = [host.load.get(MEMORY, 0) for host in site.topology.hosts]
@@ -58,7 +56,7 @@ def verdicts_for(
         bit = 1 << index
         if not shape.eligibility.candidates & bit:
             return Verdict(host, is_candidate=False)
-        reasons = (inflect(reason, 1) for reason, hosts in rejections if hosts & bit & ~feasible)
+        reasons = (inflect(reason, 1) for reason, hosts in objections if hosts & bit & ~feasible)
         return Verdict(
             host,
             is_candidate=True,

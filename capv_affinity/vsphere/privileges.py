@@ -7,7 +7,6 @@ from typing import Any
 from pyVmomi import vim
 
 from capv_affinity.inventory import model
-from capv_affinity.reports.privileges import Privilege
 from capv_affinity.vsphere.collector import PAGE_SIZE
 from capv_affinity.vsphere.session import Session
 
@@ -20,10 +19,10 @@ _KINDS = {
 }
 
 
-def lacking_on(session: Session, privilege: Privilege, entities: Iterable[model.Entity]) -> list[model.Entity]:
+def lacking_on(session: Session, privilege: str, entities: Iterable[model.Entity]) -> list[model.Entity]:
     def ask(page: Sequence[model.Entity]) -> Any:
         objects = [session.object(_KINDS[type(entity)], entity.id) for entity in page]
-        return session.content.authorizationManager.HasPrivilegeOnEntities(objects, session.key, [privilege.value])
+        return session.content.authorizationManager.HasPrivilegeOnEntities(objects, session.key, [privilege])
 
     asked = list(entities)
     granted = {
