@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from capv_affinity.api import names
 from capv_affinity.api.objects import annotations_of
 from capv_affinity.inventory.finder import NotFoundError, finder_for
-from capv_affinity.inventory.model import Host, HostState, Inventory
+from capv_affinity.inventory.model import Host, Inventory
 from capv_affinity.plan.drain import once_applied, plan_drain, with_rules
 from capv_affinity.plan.fleet import Fleet
 from capv_affinity.plan.report import Report, Row, RuleRow
@@ -16,6 +16,7 @@ from capv_affinity.reconcile.residents import resident
 from capv_affinity.rules.naming import is_split
 from capv_affinity.rules.wanted import changes_in
 from capv_affinity.translate.conduct import Repair
+from capv_affinity.translate.evacuation import goes_on_yielding
 from capv_affinity.translate.location import Location
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.site import Entry, Schedule, schedule
@@ -76,7 +77,7 @@ def _rules(inventory: Inventory, entries: list[Entry], result: Schedule) -> Iter
         resident(machine, id, result.hosts[machine.key], bool(vm and vm.powered_on), result)
         for id, (machine, vm, *_) in by_vm.items()
         if machine.key in result.hosts and (vm or machine.steered)  # no rule rests on a host that is only likely
-        if not _has_yielded(machine, inventory, result)
+        if not _has_yielded(machine, entries, inventory, result)
     ]
     frozen = {id for id, entry in by_vm.items() if entry.machine.declared.obstacle}
     changes = changes_in(inventory, result.labels, residents, by_vm.keys(), frozen)
@@ -102,11 +103,11 @@ def _splits(rules: list[RuleRow]) -> Iterator[str]:
             )
 
 
-def _has_yielded(machine: Machine, inventory: Inventory, result: Schedule) -> bool:
-    """It stays out of its rules until it is compliant on a usable host."""
-    return names.YIELDED in annotations_of(machine.object) and (
-        machine.key in result.violations or inventory.hosts[result.hosts[machine.key]].state is not HostState.CONNECTED
-    )
+def _has_yielded(machine: Machine, entries: list[Entry], inventory: Inventory, result: Schedule) -> bool:
+    if names.YIELDED not in annotations_of(machine.object):
+        return False
+    host, is_compliant = inventory.hosts[result.hosts[machine.key]], machine.key not in result.violations
+    return goes_on_yielding(machine, host, [entry.machine for entry in entries], is_compliant=is_compliant)
 
 
 def _observed(fleet: Fleet, inventory: Inventory, where: Whereabouts, result: Schedule) -> Iterator[str]:

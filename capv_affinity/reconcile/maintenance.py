@@ -15,7 +15,7 @@ from capv_affinity.reconcile.actions import annotate
 from capv_affinity.reconcile.care import BLOCKS_MAINTENANCE, YIELDED, Care, Note, Scene, why_immovable
 from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.translate.conduct import how_to_yield
-from capv_affinity.translate.evacuation import Departure, evacuate, may_yield
+from capv_affinity.translate.evacuation import Departure, evacuate, goes_on_yielding
 
 
 def care_for_maintenance(scene: Scene) -> Iterator[tuple[str, Care]]:
@@ -58,19 +58,18 @@ def _in_the_way(member: Member, departure: Departure, scene: Scene) -> Care:
 
 
 def _come_back(member: Member, scene: Scene, *, its_turn: bool) -> Care:
-    machine = member.machine
-    state = scene.inventory.hosts[member.host or ""].state
-    settled = state is HostState.CONNECTED and not member.is_in_motion and not scene.is_violating(member)
-    if settled or not may_yield(machine, [entry.machine for entry in scene.free]):
+    machine, host = member.machine, scene.inventory.hosts[member.host or ""]
+    is_compliant = not member.is_in_motion and not scene.is_violating(member)
+    if not goes_on_yielding(machine, host, [entry.machine for entry in scene.free], is_compliant=is_compliant):
         return Care(write=annotate("stop yielding", machine.object, names.YIELDED, None))
 
     def waiting(why: str) -> Care:
         message = f"it may break its terms so that {member.yielded_from} can be emptied (maintenance: Yield){why}"
         return Care(Note(YIELDED, message), out_of_rules=not _is_booting_beside(member, scene))
 
-    if state is HostState.ENTERING_MAINTENANCE and _drs_of(member, scene) is not Drs.FULLY_AUTOMATED:
+    if host.state is HostState.ENTERING_MAINTENANCE and _drs_of(member, scene) is not Drs.FULLY_AUTOMATED:
         return waiting(". DRS will not move it: migrate it to any other host yourself")
-    if state is not HostState.CONNECTED or member.is_in_motion or not its_turn or machine.is_deleting:
+    if host.state is not HostState.CONNECTED or member.is_in_motion or not its_turn or machine.is_deleting:
         return waiting("")
     found = why_immovable(member, scene.inventory) or scene.relocations.of(machine.key)
     if isinstance(found, str):

@@ -73,3 +73,8 @@ def may_yield(machine: Machine, all_machines: Sequence[Machine]) -> bool:
     """A Machine that declares nothing is in a rule only for the sake of others, so it is for them to say."""
     deciding = [machine] if machine.intent.acts else [other for other in all_machines if other.avoids(machine)]
     return bool(deciding) and all(other.intent.conduct.yields for other in deciding)
+
+
+def goes_on_yielding(machine: Machine, host: Host, all_machines: Sequence[Machine], *, is_compliant: bool) -> bool:
+    """One that has yielded stays out of its rules until it is compliant on a usable host, or may yield no longer."""
+    return not (is_compliant and host.state is HostState.CONNECTED) and may_yield(machine, all_machines)

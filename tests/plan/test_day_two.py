@@ -62,11 +62,12 @@ def test_repair_is_announced_and_the_plan_moves_nothing():
     assert "repair: Migrate will move running VMs" in result.warnings
 
 
-def test_a_machine_that_has_yielded_is_out_of_its_rules():
-    machines = [machine(name, apart() | YIELD) for name in "abc"]
+@pytest.mark.parametrize(("conduct", "members"), [(YIELD, ["b", "c"]), ({}, ["a", "b", "c"])])
+def test_a_machine_that_has_yielded_is_out_of_its_rules_for_as_long_as_it_may_yield(conduct, members):
+    machines = [machine(name, apart() | conduct) for name in "abc"]
     machines[0]["metadata"]["annotations"][names.YIELDED] = "h1"
     hosts = site(host("h1", "a", state="enteringMaintenance"), host("h2", "b"), host("h3", "c"), drs="fullyAutomated")
-    assert [rule["members"] for rule in plan(machines, hosts).json["rules"]] == [["b", "c"]]
+    assert [rule["members"] for rule in plan(machines, hosts).json["rules"]] == [members]
 
 
 def drain(manifests, hosts, *emptied):
