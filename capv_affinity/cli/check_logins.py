@@ -14,7 +14,7 @@ from capv_affinity.cli.findings import Finding, Section, Status, lack
 from capv_affinity.cli.logins import endpoints_for
 from capv_affinity.cli.management import open_cluster
 from capv_affinity.cli.trust import shared_from
-from capv_affinity.cli.vcenter import named_servers, settings_from
+from capv_affinity.cli.vcenter import named_servers, sole_server
 from capv_affinity.controller.credentials import address_of, endpoint_for
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.reconcile.members import access_of
@@ -36,7 +36,7 @@ def check_logins(client: Client | None, options: argparse.Namespace) -> list[Sec
 
     named = address_of(each.server) if (each := next(iter(named_servers(options, os.environ)), None)) else None
     if each and (named is None or named not in {address_of(endpoint.server) for endpoint in machines}):
-        machines[Endpoint(*settings_from(options, os.environ))] = []
+        machines[Endpoint(*sole_server(options, os.environ))] = []
     if not machines and not problems:
         advice = "no VSphereCluster names one; try -A, or give --server, GOVC_URL or VSPHERE_SERVER"
         problems.append(Finding("vCenter", Status.WARNING, f"not checked: {advice}"))

@@ -38,7 +38,7 @@ def register(commands: Any) -> None:
 
 
 def conformance(options: argparse.Namespace) -> int:
-    from capv_affinity.cli.vcenter import read_vcenter, settings_from
+    from capv_affinity.cli.vcenter import read_vcenter, sole_server
     from capv_affinity.inventory.finder import NotFoundError
     from capv_affinity.vsphere.conformance.place import find_place
     from capv_affinity.vsphere.conformance.scratch import Scratch
@@ -49,7 +49,7 @@ def conformance(options: argparse.Namespace) -> int:
 
     if unknown := sorted(set(options.probe or ()) - set(PROBES)):
         raise UnusableError(f"there is no probe {unknown[0]}; there are: {', '.join(PROBES)}")
-    endpoint = Endpoint(*settings_from(options, os.environ))
+    endpoint = Endpoint(*sole_server(options, os.environ))
     inventory = read_vcenter(endpoint, tags=False)
     with closing(Session(endpoint)) as session, _interruption() as stop:
         try:

@@ -44,16 +44,16 @@ def release(options: argparse.Namespace) -> int:
     from capv_affinity.controller.release import NothingThereError, Release
     from capv_affinity.kube.client import Client, KubeError
     from capv_affinity.kube.context import namespace_of_context
-    from capv_affinity.reconcile.way_out import Scope
+    from capv_affinity.reconcile.way_out import Selection
 
     opts_out = bool(options.namespace) and not (options.machines or options.cluster)
     try:
         client = Client(options.context)
         everywhere = options.all or options.all_namespaces
         namespace = "" if everywhere else options.namespace or namespace_of_context(options.context)
-        scope = Scope(namespace, options.cluster or "", frozenset(options.machines))
-        job = Release(client, scope, dry_run=options.dry_run)
-        job.check_scope()
+        selection = Selection(namespace, options.cluster or "", frozenset(options.machines))
+        job = Release(client, selection, dry_run=options.dry_run)
+        job.check_selection()
     except (KubeError, NothingThereError) as error:
         raise UnusableError(str(error)) from None
 
@@ -67,7 +67,7 @@ def release(options: argparse.Namespace) -> int:
             job.exempt()
         job.lift_holds()
         if options.remove_rules:
-            remove_rules(client, scope, options, job.report)
+            remove_rules(client, selection, options, job.report)
     except KubeError as error:
         job.report.failures.append(str(error))
     if (options.all or options.remove_rules) and not opts_out and (where := job.running_controller()):

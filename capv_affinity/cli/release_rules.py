@@ -13,7 +13,7 @@ from capv_affinity.controller.credentials import address_of
 from capv_affinity.controller.release import Report
 from capv_affinity.kube.client import Client
 from capv_affinity.reconcile.members import access_of
-from capv_affinity.reconcile.way_out import Scope
+from capv_affinity.reconcile.way_out import Selection
 from capv_affinity.reconcile.world import Access
 from capv_affinity.rules.model import Change
 from capv_affinity.rules.removal import sort_out
@@ -30,14 +30,14 @@ _NAMESPACED = (names.CLUSTER, names.MACHINE, names.VSPHERE_CLUSTER, names.VSPHER
 _GLOBAL = (names.DEPLOYMENT_ZONE, names.FAILURE_DOMAIN)
 
 
-def remove_rules(client: Client, scope: Scope, options: argparse.Namespace, report: Report) -> None:
+def remove_rules(client: Client, selection: Selection, options: argparse.Namespace, report: Report) -> None:
     """Neither our CRDs, which may be gone, nor Namespaces are read: one that has opted out still has its rules."""
-    lists = [client.list(kind, scope.namespace) for kind in _NAMESPACED] + [client.list(kind) for kind in _GLOBAL]
+    lists = [client.list(kind, selection.namespace) for kind in _NAMESPACED] + [client.list(kind) for kind in _GLOBAL]
     objects = Objects.of(obj for items, _ in lists for obj in items)
     machines: dict[str | None, list[Machine]] = defaultdict(list)
-    accesses = list(_accesses_of_clusters(objects, scope))
+    accesses = list(_accesses_of_clusters(objects, selection))
     for machine in read_machines(objects):
-        if scope.includes(machine.object):
+        if selection.includes(machine.object):
             machines[address_of(machine.location.server)].append(machine)
             if isinstance(access := access_of(machine), Access):
                 accesses.append(access)
@@ -46,7 +46,7 @@ def remove_rules(client: Client, scope: Scope, options: argparse.Namespace, repo
 
     logins = [endpoints_for(client, access, options) for access in dict.fromkeys(accesses)]
     _add(report.failures, (each.reason for each in logins if isinstance(each, Unknown)))
-    sweep = _Sweep(report, dry_run=options.dry_run, void=scope == Scope())
+    sweep = _Sweep(report, dry_run=options.dry_run, void=selection == Selection())
     for endpoints in dict.fromkeys(tuple(each) for each in logins if not isinstance(each, Unknown)):
         sweep.with_any(endpoints, machines[address_of(endpoints[0].server)])
 
@@ -98,9 +98,9 @@ def _add(lines: list[str], more: Iterable[str]) -> None:
     lines += [line for line in dict.fromkeys(more) if line not in lines]
 
 
-def _accesses_of_clusters(objects: Objects, scope: Scope) -> Iterator[Access]:
+def _accesses_of_clusters(objects: Objects, selection: Selection) -> Iterator[Access]:
     """A Cluster without Machines may still have left a rule behind."""
     for vsphere_cluster in objects.all(names.VSPHERE_CLUSTER):
         access = Access.of(vsphere_cluster)
-        if isinstance(access, Access) and scope.cluster in ("", labels_of(vsphere_cluster).get(names.CLUSTER_NAME)):
+        if isinstance(access, Access) and selection.cluster in ("", labels_of(vsphere_cluster).get(names.CLUSTER_NAME)):
             yield access

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from capv_affinity.vsphere.connection import Endpoint
 
 
-class Settings(NamedTuple):
+class NamedServer(NamedTuple):
     server: str = ""
     username: str = ""
     password: str = ""
@@ -23,10 +23,10 @@ class Settings(NamedTuple):
     ca_bundle: str = ""
 
     def __repr__(self) -> str:
-        return f"Settings({self.server!r})"
+        return f"NamedServer({self.server!r})"
 
 
-def named_servers(options: argparse.Namespace, environment: Mapping[str, str]) -> list[Settings]:
+def named_servers(options: argparse.Namespace, environment: Mapping[str, str]) -> list[NamedServer]:
     """Those of the flags, govc and clusterctl, in that order.
 
     What is said beside a server holds for that server alone. What is said beside none holds for the first.
@@ -42,48 +42,50 @@ def named_servers(options: argparse.Namespace, environment: Mapping[str, str]) -
     govc = govc._replace(ca_bundle=environment.get("GOVC_TLS_CA_CERTS", ""))
     sources = flags, govc, clusterctl
     servers = list(dict.fromkeys(source.server for source in sources if source.server))
-    everywhere = Settings(insecure=options.insecure_skip_vcenter_verification, ca_bundle=options.vcenter_ca_file or "")
+    everywhere = NamedServer(
+        insecure=options.insecure_skip_vcenter_verification, ca_bundle=options.vcenter_ca_file or ""
+    )
     return [
         _first_set(everywhere, *(source for source in sources if (source.server or servers[0]) == server))
         for server in servers
     ]
 
 
-def settings_from(options: argparse.Namespace, environment: Mapping[str, str]) -> Settings:
+def sole_server(options: argparse.Namespace, environment: Mapping[str, str]) -> NamedServer:
     """For a command that reads one vCenter."""
-    settings = next(iter(named_servers(options, environment)), None)
-    if settings is None:
+    named = next(iter(named_servers(options, environment)), None)
+    if named is None:
         raise UnusableError(
             "no vCenter is given: use --server, GOVC_URL or VSPHERE_SERVER; plan also takes --inventory"
         )
-    if not settings.username or not settings.password:
+    if not named.username or not named.password:
         raise UnusableError(
-            f"no credentials for {settings.server}: set GOVC_USERNAME and GOVC_PASSWORD, or VSPHERE_USERNAME and "
+            f"no credentials for {named.server}: set GOVC_USERNAME and GOVC_PASSWORD, or VSPHERE_USERNAME and "
             "VSPHERE_PASSWORD. They are not used while GOVC_URL or VSPHERE_SERVER names another server"
         )
-    return settings
+    return named
 
 
-def _first_set(*sources: Settings) -> Settings:
-    return Settings(*(next(filter(None, values), values[0]) for values in zip(*sources, strict=True)))
+def _first_set(*sources: NamedServer) -> NamedServer:
+    return NamedServer(*(next(filter(None, values), values[0]) for values in zip(*sources, strict=True)))
 
 
-def _source(url: str | None, username: str | None, password: str | None, thumbprint: str | None = "") -> Settings:
+def _source(url: str | None, username: str | None, password: str | None, thumbprint: str | None = "") -> NamedServer:
     """A URL may hold the credentials, which must not reach an error message."""
     scheme, _, rest = (url or "").partition("://") if "://" in (url or "") else ("https", "", url or "")
     credentials, _, address = rest.rpartition("@")
     user, _, secret = map(unquote, credentials.partition(":"))
     server = address.strip().partition("/")[0].lower().removesuffix(":443")
     server = server if scheme.lower() == "https" else f"{scheme}://{server}"
-    return Settings(server, username or user, password or secret, thumbprint or "")
+    return NamedServer(server, username or user, password or secret, thumbprint or "")
 
 
 def read_live_inventory(options: argparse.Namespace, *, tags: bool) -> Inventory:
-    settings = settings_from(options, os.environ)
+    named = sole_server(options, os.environ)
 
     from capv_affinity.vsphere.connection import Endpoint
 
-    return replace(read_vcenter(Endpoint(*settings), tags=tags), naming=Naming.PLANNED)
+    return replace(read_vcenter(Endpoint(*named), tags=tags), naming=Naming.PLANNED)
 
 
 def read_vcenter(endpoint: "Endpoint", *, tags: bool) -> Inventory:

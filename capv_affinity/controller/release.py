@@ -11,7 +11,7 @@ from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.kube.lease import seems_held
 from capv_affinity.reconcile import way_out
 from capv_affinity.reconcile.actions import Verb, Write, delete
-from capv_affinity.reconcile.way_out import Scope
+from capv_affinity.reconcile.way_out import Selection
 
 WEBHOOKS = names.Kind("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
 
@@ -22,7 +22,7 @@ SETTLE = 1.0
 
 
 class NothingThereError(Exception):
-    """The scope names something that does not exist."""
+    """The selection names something that does not exist."""
 
 
 @dataclass(frozen=True)
@@ -33,27 +33,27 @@ class Report:
 
 
 class Release:
-    def __init__(self, client: Client, scope: Scope, *, dry_run: bool) -> None:
-        self._client, self._scope, self._dry_run = client, scope, dry_run
+    def __init__(self, client: Client, selection: Selection, *, dry_run: bool) -> None:
+        self._client, self._selection, self._dry_run = client, selection, dry_run
         self._changed: set[Ref] = set()
         self._given_up: set[Ref] = set()
         self.report = Report()
 
-    def check_scope(self) -> None:
+    def check_selection(self) -> None:
         """Before any write, so that a misspelt name changes nothing."""
-        scope = self._scope
-        where = f"in the namespace {scope.namespace}" if scope.namespace else "in any namespace"
-        if scope.machines:
+        selection = self._selection
+        where = f"in the namespace {selection.namespace}" if selection.namespace else "in any namespace"
+        if selection.machines:
             found = set(map(name_of, self._read().all(names.MACHINE)))
-            if missing := sorted(set(scope.machines) - found):
-                of = f" of the Cluster {scope.cluster}" if scope.cluster else ""
+            if missing := sorted(set(selection.machines) - found):
+                of = f" of the Cluster {selection.cluster}" if selection.cluster else ""
                 raise NothingThereError(f"there is no Machine {', '.join(missing)}{of} {where}")
-        elif scope.cluster:
-            clusters, _ = self._client.list(names.CLUSTER, scope.namespace)
-            if scope.cluster not in map(name_of, clusters) and not self._read().known:
-                raise NothingThereError(f"there is no Cluster {scope.cluster} {where}")
-        elif scope.namespace and not self._namespace():
-            raise NothingThereError(f"there is no namespace {scope.namespace}")
+        elif selection.cluster:
+            clusters, _ = self._client.list(names.CLUSTER, selection.namespace)
+            if selection.cluster not in map(name_of, clusters) and not self._read().known:
+                raise NothingThereError(f"there is no Cluster {selection.cluster} {where}")
+        elif selection.namespace and not self._namespace():
+            raise NothingThereError(f"there is no namespace {selection.namespace}")
 
     def remove_webhook(self) -> None:
         self._repeat(lambda: (delete("remove the webhook", obj) for obj in self._webhooks()), self.report.failures)
@@ -132,13 +132,13 @@ class Release:
         return None
 
     def _read(self) -> Objects:
-        return self._scope.narrow(self._list(self._scope.namespace, *way_out.KINDS))
+        return self._selection.narrow(self._list(self._selection.namespace, *way_out.KINDS))
 
     def _list(self, namespace: str, *kinds: names.Kind) -> Objects:
         return Objects.of(obj for kind in kinds for obj in self._client.list(kind, namespace)[0])
 
     def _namespace(self) -> list[Json]:
-        return list(filter(None, [self._client.get(Ref(names.NAMESPACE, "", self._scope.namespace))]))
+        return list(filter(None, [self._client.get(Ref(names.NAMESPACE, "", self._selection.namespace))]))
 
     def _webhooks(self) -> list[Json]:
         return list(filter(way_out.is_our_webhook, self._client.list(WEBHOOKS)[0]))

@@ -13,7 +13,7 @@ from capv_affinity.controller.credentials import address_of
 from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.poller import Poller
 from capv_affinity.kube.client import KubeError
-from capv_affinity.reconcile.world import Access, Reading, Session
+from capv_affinity.reconcile.world import Access, Reading, SessionId
 from capv_affinity.vsphere.connection import Endpoint
 
 log = structlog.get_logger()
@@ -31,11 +31,11 @@ class VCenters:
         self, find: Callable[[Access], Endpoint | Unknown], fence: Fence, period: float, on_change: Callable[[], None]
     ) -> None:
         self._find, self._fence, self._period, self._on_change = find, fence, period, on_change
-        self.sessions: dict[Access, Session | Unknown] = {}
-        self.pollers: dict[Session, Poller] = {}
+        self.sessions: dict[Access, SessionId | Unknown] = {}
+        self.pollers: dict[SessionId, Poller] = {}
         self._wanted: Set[Access] = frozenset()
         self._checked: dict[Access, float] = {}
-        self._last_used: dict[Session, float] = {}
+        self._last_used: dict[SessionId, float] = {}
         self._serials = count()
         self._asked = threading.Event()
         self._closed = False
@@ -49,7 +49,7 @@ class VCenters:
             self._wanted = accesses
             self._asked.set()
 
-    def readings(self) -> dict[Session, Reading | Unknown]:
+    def readings(self) -> dict[SessionId, Reading | Unknown]:
         return {session: poller.reading for session, poller in self.pollers.items()}
 
     def read_soon(self, server: str) -> None:
@@ -83,16 +83,16 @@ class VCenters:
             wanted = self._wanted
             sessions = {access: self._session_for(access) for access in wanted}
             self._checked = {access: self._checked[access] for access in wanted}
-            replaced = {self.sessions.get(access) for access in wanted if isinstance(sessions[access], Session)}
+            replaced = {self.sessions.get(access) for access in wanted if isinstance(sessions[access], SessionId)}
             changed, self.sessions = sessions != self.sessions, sessions
             self._retire(superseded=replaced)
             if changed:
                 self._on_change()
             self._asked.wait(1.0)
 
-    def _session_for(self, access: Access) -> Session | Unknown:
+    def _session_for(self, access: Access) -> SessionId | Unknown:
         current = self.sessions.get(access)
-        healthy = isinstance(current, Session) and isinstance(self.pollers[current].reading, Reading)
+        healthy = isinstance(current, SessionId) and isinstance(self.pollers[current].reading, Reading)
         if current and now() < self._checked[access] + (SECRET_PERIOD if healthy else FAILING_SECRET_PERIOD):
             return current
         self._checked[access] = now()
@@ -101,7 +101,7 @@ class VCenters:
         except Exception as error:  # if this thread died, no other Cluster would get a session
             if not isinstance(error, KubeError):
                 log.exception("unexpected failure to read credentials", source=access.source)
-            return current if isinstance(current, Session) else Unknown(f"cannot read {access.source}: {error}")
+            return current if isinstance(current, SessionId) else Unknown(f"cannot read {access.source}: {error}")
         if isinstance(endpoint, Unknown):
             return endpoint
         session = self._session_at(endpoint)
@@ -109,11 +109,11 @@ class VCenters:
             self.pollers[session].read_soon()
         return session
 
-    def _session_at(self, endpoint: Endpoint) -> Session:
+    def _session_at(self, endpoint: Endpoint) -> SessionId:
         for session, poller in self.pollers.items():
             if poller.session.endpoint == endpoint:
                 return session
-        session = Session(endpoint.server, next(self._serials))
+        session = SessionId(endpoint.server, next(self._serials))
         self.pollers = self.pollers | {session: Poller(endpoint, self._fence, self._period, self._on_change)}
         self._last_used[session] = now()
         return session

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Json, Ref, annotations_of, dig, uid_of
-from capv_affinity.reconcile.world import Session
+from capv_affinity.reconcile.world import SessionId
 from capv_affinity.rules.model import Change
 
 
@@ -61,7 +61,7 @@ class Write:
 class Move:
     """Move a VM, provided that it is still idle and on `source`; and held and off, or running if the move is `live`."""
 
-    session: Session
+    session: SessionId
     vsphere_vm: Ref
     vm: str
     source: str
@@ -79,7 +79,7 @@ class Move:
 class EditRules:
     """Change one Cluster's rules in one go, provided that they are as `old` says and the VMs are on `hosts`."""
 
-    session: Session
+    session: SessionId
     compute_cluster: str
     cluster: tuple[str, str]
     changes: tuple[Change, ...]
@@ -92,7 +92,7 @@ class EditRules:
 
 @dataclass(frozen=True)
 class Reread:
-    session: Session
+    session: SessionId
 
     @property
     def key(self) -> Hashable:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from capv_affinity.api.objects import Unknown
 from capv_affinity.reconcile.actions import Action, InFlight, Write
-from capv_affinity.reconcile.world import Failure, Reading, Session
+from capv_affinity.reconcile.world import Failure, Reading, SessionId
 
 FIRST_RETRY = 1.0
 LONGEST_RETRY = 60.0
@@ -30,7 +30,7 @@ class Attempts:
             delay = min(FIRST_RETRY * 2 ** min(count - 1, 10), LONGEST_RETRY)
             self.failures[action.key] = Failure(error, now + delay, count)
 
-    def in_flight(self, readings: Mapping[Session, Reading | Unknown], now: float) -> InFlight:
+    def in_flight(self, readings: Mapping[SessionId, Reading | Unknown], now: float) -> InFlight:
         """An action on vCenter, failed or not, counts until a reading that began after it had ended."""
         for key, ended in list(self._ended.items()):
             action = self._started[key]

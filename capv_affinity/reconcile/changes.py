@@ -11,7 +11,7 @@ from capv_affinity.api import names
 from capv_affinity.api.objects import Json, Objects, Ref, dig, is_deleting, owner_of, uid_of
 from capv_affinity.inventory.model import Inventory
 from capv_affinity.reconcile.summary import Cell, VmKey
-from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.reconcile.world import Reading, SessionId, World
 from capv_affinity.translate.policies import SPECS
 
 K = TypeVar("K")
@@ -68,7 +68,7 @@ def _gist(policy: Json | None) -> object:
     return policy and (uid_of(policy), policy.get("spec"), is_deleting(policy))
 
 
-def _of_inventory(session: Session, old: Inventory, new: Inventory) -> Iterator[Hashable]:
+def _of_inventory(session: SessionId, old: Inventory, new: Inventory) -> Iterator[Hashable]:
     if old is new:
         return
     if _layout(old) != _layout(new):

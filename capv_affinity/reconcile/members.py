@@ -10,7 +10,7 @@ from capv_affinity.api.objects import Json, Ref, Unknown, annotations_of, condit
 from capv_affinity.api.times import created
 from capv_affinity.inventory.model import Inventory, Vm
 from capv_affinity.reconcile.actions import InFlight, Move, Write, move_key
-from capv_affinity.reconcile.world import Access, Reading, Session, World, is_paused
+from capv_affinity.reconcile.world import Access, Reading, SessionId, World, is_paused
 from capv_affinity.translate.entry import Entry
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.obstacle import Obstacle, Reason
@@ -149,7 +149,7 @@ def access_of(machine: Machine) -> Access | Obstacle:
     return Obstacle.unknown(Reason.VCENTER_UNAVAILABLE, access) if isinstance(access, Unknown) else access
 
 
-def session_of(access: Access | Obstacle, world: World) -> Session | Obstacle:
+def session_of(access: Access | Obstacle, world: World) -> SessionId | Obstacle:
     """The session whose reading speaks for a Machine, or why there is none."""
     if isinstance(access, Obstacle):
         return access

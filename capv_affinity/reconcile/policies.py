@@ -13,7 +13,7 @@ from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.status import MAX_MESSAGE
 from capv_affinity.reconcile.view import View
-from capv_affinity.reconcile.world import Session
+from capv_affinity.reconcile.world import SessionId
 from capv_affinity.translate.machines import has_opted_out
 from capv_affinity.translate.obstacle import Reason
 from capv_affinity.translate.policies import SPECS, Policy
@@ -28,7 +28,7 @@ class PolicyTally:
 
     counts: dict[Ref, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     warnings: dict[Ref, set[str]] = field(default_factory=lambda: defaultdict(set))
-    hosts: dict[Ref, set[tuple[Session, str]]] = field(default_factory=lambda: defaultdict(set))
+    hosts: dict[Ref, set[tuple[SessionId, str]]] = field(default_factory=lambda: defaultdict(set))
     in_doubt: set[Ref] = field(default_factory=set)
 
     def count(self, member: Member, progress: Progress, view: View | None) -> None:
@@ -48,7 +48,7 @@ class PolicyTally:
 
 
 def policy_reports(
-    objects: Objects, tallies: Iterable[PolicyTally], crowded: Mapping[tuple[Session, str], str], now: float
+    objects: Objects, tallies: Iterable[PolicyTally], crowded: Mapping[tuple[SessionId, str], str], now: float
 ) -> Iterator[Write]:
     """`crowded` has the warning for each overcommitted host."""
     total = PolicyTally()

@@ -12,8 +12,8 @@ from capv_affinity.api.objects import annotations_of
 from capv_affinity.api.times import moment_of, timestamp
 from capv_affinity.reconcile.actions import annotate
 from capv_affinity.reconcile.care import VIOLATED, Care, Note, Scene, why_immovable
-from capv_affinity.reconcile.health import has_health_check, why_not_spared
 from capv_affinity.reconcile.members import Member
+from capv_affinity.reconcile.repair_guards import has_health_check, why_not_spared
 from capv_affinity.reconcile.repair_log import MAX_REPEATS, MEMORY, RepairLog
 from capv_affinity.scheduler.constraints import Peers
 from capv_affinity.translate.conduct import CONTRADICTION, Repair

@@ -9,7 +9,7 @@ from capv_affinity.reconcile.actions import EditRules, InFlight
 from capv_affinity.reconcile.care import Care, is_in_doubt
 from capv_affinity.reconcile.members import Member, Stage
 from capv_affinity.reconcile.residents import resident
-from capv_affinity.reconcile.world import Session
+from capv_affinity.reconcile.world import SessionId
 from capv_affinity.rules.model import Change, Resident
 from capv_affinity.rules.wanted import changes_in
 from capv_affinity.translate.site import Schedule
@@ -18,7 +18,7 @@ from capv_affinity.translate.site import Schedule
 class Rulebook:
     def __init__(
         self,
-        session: Session,
+        session: SessionId,
         inventory: Inventory,
         members: Sequence[Member],
         schedule: Schedule,

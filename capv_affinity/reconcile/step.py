@@ -15,7 +15,7 @@ from capv_affinity.reconcile.policies import policy_reports
 from capv_affinity.reconcile.progress import Progress
 from capv_affinity.reconcile.summary import Cell, Summary
 from capv_affinity.reconcile.view import View
-from capv_affinity.reconcile.world import KINDS, Access, Reading, Session, World, accesses_of_clusters
+from capv_affinity.reconcile.world import KINDS, Access, Reading, SessionId, World, accesses_of_clusters
 from capv_affinity.translate.conduct import Repair
 from capv_affinity.translate.machines import Machine, has_opted_out
 from capv_affinity.translate.obstacle import Obstacle
@@ -68,7 +68,7 @@ class _Step:
         )
 
         self._cells = _cells_of(read_machines(objects, observing=observing))
-        crowded: dict[tuple[Session, str], str] = {}
+        crowded: dict[tuple[SessionId, str], str] = {}
         for view in self._views(self._by_session()):
             self._do(view.rulebook.edits)
             for member in view.members:
@@ -81,7 +81,7 @@ class _Step:
         self._sum_up(crowded)
         return self.outcome
 
-    def _sum_up(self, crowded: dict[tuple[Session, str], str]) -> None:
+    def _sum_up(self, crowded: dict[tuple[SessionId, str], str]) -> None:
         objects, outcome = self.objects, self.outcome
         claiming = {owner_of(claim, names.VSPHERE_VM) for claim in holds.our_claims(objects)}
         for summary in outcome.summaries.values():
@@ -93,9 +93,9 @@ class _Step:
         outcome.accesses = {access for access in accesses_of_clusters(objects) if isinstance(access, Access)}
         outcome.accesses.update(*(summary.accesses for summary in summaries))
 
-    def _by_session(self) -> dict[Session, list[Machine]]:
+    def _by_session(self) -> dict[SessionId, list[Machine]]:
         """Machines for which no reading speaks are tended at once."""
-        by_session: dict[Session, list[Machine]] = defaultdict(list)
+        by_session: dict[SessionId, list[Machine]] = defaultdict(list)
         for machine in self._cells:
             summary = self._summary(machine)
             if machine.intent.conduct.repair is Repair.REPLACE:
@@ -111,7 +111,7 @@ class _Step:
                 by_session[session].append(machine)
         return by_session
 
-    def _views(self, by_session: dict[Session, list[Machine]]) -> Iterator[View]:
+    def _views(self, by_session: dict[SessionId, list[Machine]]) -> Iterator[View]:
         decided: dict[str, str | None] = {}
         for session, reading in sorted(self.world.readings.items()):
             if isinstance(reading, Reading):

@@ -8,7 +8,7 @@ from capv_affinity.reconcile.maintenance import care_for_maintenance
 from capv_affinity.reconcile.members import Member, Stage, observe_all
 from capv_affinity.reconcile.repair import care_for_violations, is_being_migrated
 from capv_affinity.reconcile.rulebook import Rulebook
-from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.reconcile.world import Reading, SessionId, World
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.obstacle import Obstacle, Reason
 from capv_affinity.translate.site import schedule
@@ -19,7 +19,7 @@ class View:
         self,
         world: World,
         in_flight: InFlight,
-        session: Session,
+        session: SessionId,
         reading: Reading,
         machines: Sequence[Machine],
         guests: Sequence[Machine],

@@ -28,7 +28,7 @@ _EXEMPTION = "not-released"
 
 
 @dataclass(frozen=True)
-class Scope:
+class Selection:
     """Each field narrows it, unless it is empty."""
 
     namespace: str = ""

@@ -64,7 +64,7 @@ def accesses_of_clusters(objects: Objects) -> Iterator[Access | Unknown]:
             yield Access.of(vsphere_cluster)
 
 
-class Session(NamedTuple):
+class SessionId(NamedTuple):
     """One login at one vCenter. Accesses with equal credentials share it."""
 
     server: str
@@ -96,8 +96,8 @@ class Options:
 @dataclass(frozen=True)
 class World:
     objects: Objects
-    sessions: Mapping[Access, Session | Unknown] = field(default_factory=dict)
-    readings: Mapping[Session, Reading | Unknown] = field(default_factory=dict)
+    sessions: Mapping[Access, SessionId | Unknown] = field(default_factory=dict)
+    readings: Mapping[SessionId, Reading | Unknown] = field(default_factory=dict)
     """A session outlives its last Cluster for a while, so that its rules can be removed."""
     failures: Mapping[Hashable, Failure] = field(default_factory=dict)
     """By action key."""

@@ -10,7 +10,7 @@ from capv_affinity.plan.clusters import take_off_opt_outs
 from capv_affinity.plan.fleet import left_to_capv
 from capv_affinity.plan.workspace import Workspace
 from capv_affinity.reconcile.view import View
-from capv_affinity.reconcile.world import Reading, Session, World
+from capv_affinity.reconcile.world import Reading, SessionId, World
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.reader import read_machines
 
@@ -31,7 +31,7 @@ class Sighting(NamedTuple):
 
     def view(self, objects: Objects, now: float) -> View:
         reading = Reading(self.inventory, now, now)
-        return View(World(objects), {}, Session(self.server, 0), reading, self.machines, self.guests, {}, now)
+        return View(World(objects), {}, SessionId(self.server, 0), reading, self.machines, self.guests, {}, now)
 
 
 def every_machine(objects: Objects) -> list[Machine]:

@@ -14,11 +14,11 @@ from capv_affinity.reconcile.actions import EditRules, Move, Write
 from capv_affinity.reconcile.arrivals import Arrivals
 from capv_affinity.reconcile.attempts import Attempts
 from capv_affinity.reconcile.focus import Focus
-from capv_affinity.reconcile.world import Options, Reading, Session, World
+from capv_affinity.reconcile.world import Options, Reading, SessionId, World
 from capv_affinity.vsphere.errors import StaleError, VCenterError
 from tests import builders
 
-SESSION = Session(builders.SERVER, 0)
+SESSION = SessionId(builders.SERVER, 0)
 OPTIONS = Options(repair_cooldown=60)
 
 

@@ -11,7 +11,7 @@ from capv_affinity.kube.client import KubeError
 from capv_affinity.reconcile.actions import EditRules, Move, Verb, Write
 from capv_affinity.reconcile.focus import Focus
 from capv_affinity.reconcile.step import step
-from capv_affinity.reconcile.world import Options, Reading, Session, World
+from capv_affinity.reconcile.world import Options, Reading, SessionId, World
 from capv_affinity.vsphere.errors import StaleError
 from tests import builders
 from tests.simulation.apiserver import Apiserver, merged
@@ -91,7 +91,7 @@ class Bench:
         known = {kind: {} for kind in self._kinds} | dict(Objects.of(self.api.objects.values()).known)
         unknown = {kind: Unknown(reason) for kind, reason in self.unreadable.items()}
         objects = Objects({kind: found for kind, found in known.items() if kind not in unknown}, unknown)
-        sessions = {access: Session(access.server, 0) for access in self._accesses}
+        sessions = {access: SessionId(access.server, 0) for access in self._accesses}
         readings = {session: self._read(session.server) for session in sessions.values()}
         world = World(objects, sessions, readings, self.failures, options=self.options)
         was_narrowed = bool(self.focus.resting)

@@ -3,10 +3,10 @@
 from capv_affinity.api.objects import Unknown
 from capv_affinity.reconcile.actions import Reread
 from capv_affinity.reconcile.attempts import LONGEST_RETRY, Attempts
-from capv_affinity.reconcile.world import Reading, Session
+from capv_affinity.reconcile.world import Reading, SessionId
 from tests.builders import SERVER, hosts, inventory
 
-SESSION = Session(SERVER, 0)
+SESSION = SessionId(SERVER, 0)
 ACTION = Reread(SESSION)
 
 

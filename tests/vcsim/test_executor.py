@@ -10,7 +10,7 @@ from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.poller import Poller
 from capv_affinity.inventory.model import Rule, RuleType
 from capv_affinity.reconcile.actions import EditRules
-from capv_affinity.reconcile.world import Session
+from capv_affinity.reconcile.world import SessionId
 from capv_affinity.rules.model import Change
 from capv_affinity.vsphere.connection import Endpoint
 
@@ -28,7 +28,7 @@ def dc(site):
 def edit(dc, vcsim):
     """Hands out changes together, in turn to two sessions that write the server differently, and awaits their ends."""
     pollers = {
-        Session(server, 0): Poller(
+        SessionId(server, 0): Poller(
             Endpoint(server, dc.user, vcsim.password, vcsim.thumbprint), Fence(lambda: True), 3600, lambda: None
         )
         for server in (vcsim.server, f"https://{vcsim.server}/sdk")
