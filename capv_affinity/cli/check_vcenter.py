@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from capv_affinity.cli.findings import Finding, Section, Status, lack
 from capv_affinity.inventory.model import Entity, Inventory
-from capv_affinity.plan.ink import counted, some_of
 from capv_affinity.reports.privileges import Needs, Privilege, needs_of
+from capv_affinity.terminal.words import counted, some_of
 from capv_affinity.translate.location import Location
 from capv_affinity.translate.machines import Machine
 from capv_affinity.vsphere.connection import Endpoint, presented_thumbprint

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from capv_affinity.cli.exits import FINE, INTERRUPTED, TROUBLE, UnusableError
 from capv_affinity.cli.options import add_output_option, add_vcenter_options
 from capv_affinity.cli.output import complain, ink_for_stdout, serialise, write
-from capv_affinity.plan.ink import Ink, Style, page, some_of
+from capv_affinity.terminal.ink import Ink, Style, page
+from capv_affinity.terminal.words import some_of
 
 if TYPE_CHECKING:
     from capv_affinity.vsphere.conformance.scratch import Scratch

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from capv_affinity.plan.ink import Ink, Style, counted, page
+from capv_affinity.terminal.ink import Ink, Style, page
+from capv_affinity.terminal.words import counted
 
 
 class Status(StrEnum):

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from capv_affinity.cli.exits import UnusableError
-from capv_affinity.plan.ink import Ink, printable
+from capv_affinity.terminal.ink import Ink, printable
 
 
 def ink_for_stdout() -> Ink:

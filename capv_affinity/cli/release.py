@@ -8,7 +8,7 @@ from capv_affinity.cli.exits import FINE, UnusableError
 from capv_affinity.cli.options import add_vcenter_options
 from capv_affinity.cli.output import complain, write
 from capv_affinity.cli.trust import add_shared_options
-from capv_affinity.plan.ink import printable
+from capv_affinity.terminal.ink import printable
 
 
 def register(commands: Any) -> None:

@@ -7,7 +7,8 @@ from capv_affinity.cli.exits import FINE, TROUBLE
 from capv_affinity.cli.garbage import uncollected
 from capv_affinity.cli.options import add_manifest_options, add_output_option
 from capv_affinity.cli.output import ink_for_stdout, serialise, write
-from capv_affinity.plan.ink import Style, counted
+from capv_affinity.terminal.ink import Style
+from capv_affinity.terminal.words import counted
 
 
 def register(commands: Any) -> None:

@@ -9,8 +9,8 @@ from capv_affinity.api.model import nearest
 from capv_affinity.api.objects import Json, Objects
 from capv_affinity.inventory.model import Drs, Host, Inventory, Rule, Vm
 from capv_affinity.inventory.paths import NotFoundError, only
-from capv_affinity.plan.ink import counted, natural, some_of
 from capv_affinity.scheduler.constraints import Identity
+from capv_affinity.terminal.words import counted, natural, some_of
 from capv_affinity.translate.conduct import how_to_yield
 from capv_affinity.translate.entry import Entry
 from capv_affinity.translate.evacuation import Departure, evacuate

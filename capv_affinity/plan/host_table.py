@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from capv_affinity.inventory.model import ComputeCluster, Drs, Host, HostState
 from capv_affinity.inventory.paths import ANY
-from capv_affinity.plan.ink import Ink, Style, Word, counted, gibibytes, natural, printable, some_of
 from capv_affinity.plan.report import Report, Row
+from capv_affinity.terminal.ink import Ink, Style, Word, printable
+from capv_affinity.terminal.words import counted, gibibytes, natural, some_of
 
 _MOST_IDLE = 8
 """Beyond so many, the hosts that get no Machine share a line, and so do such compute clusters."""

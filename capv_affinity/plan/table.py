@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from capv_affinity.inventory.model import RuleType
 from capv_affinity.plan.drain import Drain, Outcome
 from capv_affinity.plan.host_table import HostTable
-from capv_affinity.plan.ink import Ink, Style, counted, page, some_of
 from capv_affinity.plan.report import Report, Row
+from capv_affinity.terminal.ink import Ink, Style, page
+from capv_affinity.terminal.words import counted, some_of
 
 _MOST_NAMES = 12
 _MOST_RULES = 50

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from capv_affinity.api.objects import Json, Objects, dig
 from capv_affinity.inventory.model import HostState, Inventory
-from capv_affinity.plan.ink import natural
 from capv_affinity.reconcile.members import Member
 from capv_affinity.reconcile.view import View
 from capv_affinity.reports.survey import Sighting
+from capv_affinity.terminal.words import natural
 from capv_affinity.translate.machines import Machine
 
 _SERVING = (HostState.CONNECTED, HostState.ENTERING_MAINTENANCE, HostState.UNREADABLE)

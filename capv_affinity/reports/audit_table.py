@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from capv_affinity.plan.ink import Ink, Style, Word, counted, page, some_of
 from capv_affinity.reports.audit import Audit, Domain, Level, Pool, State, by_compute_cluster, by_host
+from capv_affinity.terminal.ink import Ink, Style, Word, page
+from capv_affinity.terminal.words import counted, some_of
 
 _MOST_NAMES = 8
 

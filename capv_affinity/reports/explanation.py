@@ -5,11 +5,11 @@ from enum import StrEnum
 
 from capv_affinity.api.objects import Json, Objects
 from capv_affinity.inventory.model import Host
-from capv_affinity.plan.ink import natural
 from capv_affinity.reconcile.members import Member, Stage, observe_all
 from capv_affinity.reconcile.view import View
 from capv_affinity.reconcile.world import World
 from capv_affinity.reports.survey import Sighting
+from capv_affinity.terminal.words import natural
 from capv_affinity.translate.entry import as_if
 from capv_affinity.translate.machines import Machine
 from capv_affinity.translate.verdicts import Verdict, verdicts_for

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from capv_affinity.plan.ink import Ink, Style, Word, counted, gibibytes, page, some_of
 from capv_affinity.reports.explanation import Explanation, Phase
+from capv_affinity.terminal.ink import Ink, Style, Word, page
+from capv_affinity.terminal.words import counted, gibibytes, some_of
 from capv_affinity.translate.verdicts import Verdict
 
 _HEADINGS = ("", "HOST", "COMPUTE CLUSTER", "SCORE", "FREE", "VERDICT")

@@ -5,11 +5,11 @@ import pytest
 from capv_affinity.api import names
 from capv_affinity.api.objects import Objects
 from capv_affinity.inventory.model import HostState
-from capv_affinity.plan.ink import Ink
 from capv_affinity.reports import audit_table, explanation_table
 from capv_affinity.reports.audit import by_compute_cluster, by_host, make_audit
 from capv_affinity.reports.explanation import explain_machine
 from capv_affinity.reports.survey import Sighting, every_machine, machine_named
+from capv_affinity.terminal.ink import Ink
 from tests.builders import CAPI, SERVER, apart, cluster, host, hosts, inventory, machine, obj, policy, vm
 from tests.plan.support import only_on
 

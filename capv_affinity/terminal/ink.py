@@ -1,12 +1,11 @@
-"""Text for a terminal."""
+"""Colour, wrapping and columns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-_DIGITS = re.compile("([0-9]{1,18})")
+from capv_affinity.terminal.words import some_of
 
 
 class Style(StrEnum):
@@ -83,21 +82,3 @@ def page(sections: Iterable[Sequence[str]]) -> str:
 def printable(text: str) -> str:
     """Escape what would move the cursor, start a line or reverse the text."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def natural(name: str) -> list[str | int]:
-    """A sort key that puts esx-9 before esx-10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(_DIGITS.split(name))]
-
-
-def some_of(names: Sequence[str], most: int) -> str:
-    ordered = sorted(names, key=natural)
-    return ", ".join(ordered[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def gibibytes(mib: int) -> str:
-    return f"{mib / 1024:.1f}".removesuffix(".0")

@@ -1,0 +1,1 @@
+"""How the commands word and lay out what they print."""
