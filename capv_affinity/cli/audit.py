@@ -2,11 +2,12 @@
 
 import argparse
 import time
+from functools import partial
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
 from capv_affinity.cli.options import add_management_options, add_output_option
-from capv_affinity.cli.output import ink_for_stdout, serialise, write
+from capv_affinity.cli.output import write_report
 
 
 def register(commands: Any) -> None:
@@ -49,8 +50,6 @@ def audit(options: argparse.Namespace) -> int:
         )
 
     result = make_audit(objects, sightings, [Problem(*each) for each in failures.items()], warnings, time.time())
-    write(
-        render(result, ink_for_stdout()) if options.output == "table" else serialise(result.to_json(), options.output)
-    )
+    write_report(options.output, partial(render, result), result.to_json)
     level = by_host if options.fail_on == "host" else by_compute_cluster
     return TROUBLE if result.problems or any(pool.is_at_risk(level) for pool in result.pools) else FINE

@@ -2,11 +2,12 @@
 
 import argparse
 import re
+from functools import partial
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE, UNUSABLE
 from capv_affinity.cli.options import add_management_options, add_output_option
-from capv_affinity.cli.output import complain, ink_for_stdout, serialise, write
+from capv_affinity.cli.output import complain, write_report
 
 
 def register(commands: Any) -> None:
@@ -50,8 +51,7 @@ def check(options: argparse.Namespace) -> int:
                 if found.status in (Status.UNUSABLE, Status.FAILED):
                     complain(f"{target}: {found.check}: {found.message}")
         return UNUSABLE
-    output = options.output
-    write(render(sections, ink_for_stdout()) if output == "table" else serialise(to_json(sections), output))
+    write_report(options.output, partial(render, sections), partial(to_json, sections))
     return TROUBLE if Status.FAILED in statuses else FINE
 
 

@@ -7,11 +7,12 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from capv_affinity.cli.exits import FINE, INTERRUPTED, TROUBLE, UnusableError
 from capv_affinity.cli.options import add_output_option, add_vcenter_options
-from capv_affinity.cli.output import complain, ink_for_stdout, serialise, write
+from capv_affinity.cli.output import complain, write_report
 from capv_affinity.terminal.ink import Ink, Style, page
 from capv_affinity.terminal.words import some_of
 
@@ -85,11 +86,9 @@ def _try(scratch: "Scratch", options: argparse.Namespace) -> int:
         except LeftBehindError as error:
             raise UnusableError(f"after {name}, cannot remove {'; '.join(error.args)}. Later, {_CLEAN_UP}") from None
 
-    report = {"vcenter": scratch.session.content.about.fullName, "drs": scratch.drs}
-    if options.output == "table":
-        write(_render(f"{report['vcenter']}, DRS {scratch.drs}", outcomes, ink_for_stdout()))
-    else:
-        write(serialise(report | {"probes": [outcome._asdict() for outcome in outcomes]}, options.output))
+    vcenter = scratch.session.content.about.fullName
+    report = {"vcenter": vcenter, "drs": scratch.drs, "probes": [outcome._asdict() for outcome in outcomes]}
+    write_report(options.output, partial(_render, f"{vcenter}, DRS {scratch.drs}", outcomes), lambda: report)
     return FINE if {outcome.verdict for outcome in outcomes} <= {Verdict.HOLDS, Verdict.SKIPPED} else TROUBLE
 
 

@@ -3,11 +3,12 @@
 import argparse
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
 from capv_affinity.cli.options import add_management_options, add_output_option
-from capv_affinity.cli.output import ink_for_stdout, serialise, write
+from capv_affinity.cli.output import write_report
 
 
 def register(commands: Any) -> None:
@@ -47,7 +48,5 @@ def explain(options: argparse.Namespace) -> int:
             raise UnusableError(failures[machine])
         result = explain_machine(objects, sightings[0], machine, time.time())
     result = replace(result, warnings=blind_spots(objects))
-    write(
-        render(result, ink_for_stdout()) if options.output == "table" else serialise(result.to_json(), options.output)
-    )
+    write_report(options.output, partial(render, result), result.to_json)
     return TROUBLE if result.reason else FINE

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from capv_affinity.cli.exits import UnusableError
@@ -15,6 +16,11 @@ def ink_for_stdout() -> Ink:
         return Ink(width=sys.maxsize)  # whole lines, for grep and diff
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return Ink(colour, shutil.get_terminal_size().columns)
+
+
+def write_report(output: str, table: Callable[[Ink], str], data: Callable[[], Any]) -> None:
+    """In the format that `-o` names. Only that one is worked out."""
+    write(table(ink_for_stdout()) if output == "table" else serialise(data(), output))
 
 
 def serialise(data: Any, output: str) -> str:

@@ -1,12 +1,13 @@
 """`capv-affinity plan`: where manifests would land, and which rules would be written."""
 
 import argparse
+from functools import partial
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
 from capv_affinity.cli.garbage import uncollected
 from capv_affinity.cli.options import add_manifest_options, add_output_option, add_vcenter_options
-from capv_affinity.cli.output import complain, ink_for_stdout, serialise, write
+from capv_affinity.cli.output import complain, write_report
 
 
 def register(commands: Any) -> None:
@@ -46,8 +47,7 @@ def plan(options: argparse.Namespace) -> int:
         except NotFoundError as error:
             raise UnusableError(f"--drain: {error}") from None
         report = make_plan(fleet, inventory, draining)
-        is_table = options.output == "table"
-        write(render(report, ink_for_stdout()) if is_table else serialise(report.to_json(), options.output))
+        write_report(options.output, partial(render, report), report.to_json)
     for finding in findings:  # not in the report, which is the same however the objects are spread over files
         complain(str(finding))
     return TROUBLE if findings or report.is_trouble else FINE
