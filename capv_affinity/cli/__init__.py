@@ -4,7 +4,18 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from capv_affinity.cli import audit, check, completion, conformance, explain, plan, release, run, snapshot, validate
+from capv_affinity.cli.commands import (
+    audit,
+    check,
+    completion,
+    conformance,
+    explain,
+    plan,
+    release,
+    run,
+    snapshot,
+    validate,
+)
 from capv_affinity.cli.examples import add_examples
 from capv_affinity.cli.exits import INTERRUPTED, UNUSABLE, UnusableError
 from capv_affinity.cli.output import complain, write

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from capv_affinity.api import crds
-from capv_affinity.cli.check_kubernetes import differs
+from capv_affinity.cli.commands.check.kubernetes import differs
 from tests.plan.support import run
 
 pytestmark = pytest.mark.usefixtures("client")

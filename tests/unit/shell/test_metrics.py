@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Objects, Unknown
-from capv_affinity.cli.logs import configure_logs
+from capv_affinity.cli.commands.run.logs import configure_logs
 from capv_affinity.controller import metrics
 from tests import builders
 from tests.builders import apart

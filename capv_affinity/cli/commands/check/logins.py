@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Unknown
-from capv_affinity.cli.check_vcenter import Login, check_vcenter
+from capv_affinity.cli.commands.check.findings import Finding, Section, Status, lack
+from capv_affinity.cli.commands.check.vcenter import Login, check_vcenter
 from capv_affinity.cli.exits import UnusableError
-from capv_affinity.cli.findings import Finding, Section, Status, lack
 from capv_affinity.cli.logins import endpoints_for
 from capv_affinity.cli.management import open_cluster
 from capv_affinity.cli.trust import shared_from

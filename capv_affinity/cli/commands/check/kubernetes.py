@@ -10,8 +10,8 @@ from pathlib import Path
 from capv_affinity.api import crds, holds, names
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, labels_of
+from capv_affinity.cli.commands.check.findings import Finding, Status
 from capv_affinity.cli.exits import UnusableError
-from capv_affinity.cli.findings import Finding, Status
 from capv_affinity.cli.output import complain
 from capv_affinity.cli.vcenter import named_servers
 from capv_affinity.kube.client import Client, KubeError

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from capv_affinity.cli.findings import Finding, Section, Status, lack
+from capv_affinity.cli.commands.check.findings import Finding, Section, Status, lack
 from capv_affinity.inventory.model import Entity, Inventory
 from capv_affinity.reports.privileges import Needs, Privilege, needs_of
 from capv_affinity.terminal.words import counted, some_of

@@ -40,7 +40,7 @@ def register(commands: Any) -> None:
 def release(options: argparse.Namespace) -> int:
     _check(options)
 
-    from capv_affinity.cli.release_rules import remove_rules
+    from capv_affinity.cli.commands.release.rules import remove_rules
     from capv_affinity.controller.release import NothingThereError, Release
     from capv_affinity.kube.client import Client, KubeError
     from capv_affinity.kube.context import namespace_of_context

@@ -34,9 +34,9 @@ def register(commands: Any) -> None:
 
 
 def check(options: argparse.Namespace) -> int:
-    from capv_affinity.cli.check_kubernetes import check_kubernetes, connect
-    from capv_affinity.cli.check_logins import check_logins
-    from capv_affinity.cli.findings import Section, Status, render, to_json
+    from capv_affinity.cli.commands.check.findings import Section, Status, render, to_json
+    from capv_affinity.cli.commands.check.kubernetes import check_kubernetes, connect
+    from capv_affinity.cli.commands.check.logins import check_logins
 
     client, sections = connect(options), list[Section]()
     if options.only != "vcenter":

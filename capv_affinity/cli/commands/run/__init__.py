@@ -4,8 +4,8 @@ import argparse
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from capv_affinity.cli.commands.run.options import add_run_options
 from capv_affinity.cli.exits import FINE, UnusableError
-from capv_affinity.cli.run_options import add_run_options
 from capv_affinity.cli.trust import shared_from
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from capv_affinity.cli.logs import configure_logs
+    from capv_affinity.cli.commands.run.logs import configure_logs
     from capv_affinity.controller.replica import Replica, favour_latency
     from capv_affinity.kube.client import Client, KubeError
     from capv_affinity.kube.context import own_namespace
