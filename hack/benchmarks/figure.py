@@ -27,7 +27,7 @@ class Figure:
 
     def __str__(self) -> str:
         goal = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
-        measured = f"{self.value:.2f} {self.unit} / {self.beside:.2f} {self.unit} = {self.ratio:.1f}"
+        measured = f"{self.value:.2f} {self.unit} / {self.beside:.2f} {self.unit} = {self.ratio:.2f}"
         return f"{self.what}: {measured} (goal: {goal}, {'met' if self.is_met else 'MISSED'})"
 
 

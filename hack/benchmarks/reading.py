@@ -3,7 +3,6 @@
 Times are this process's CPU, so they leave out the simulator's.
 """
 
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -14,7 +13,7 @@ from benchmarks.figure import BenchmarkError, Figure
 from capv_affinity.vsphere.connection import Endpoint
 from capv_affinity.vsphere.follower import Follower
 from capv_affinity.vsphere.session import Session
-from sandboxlib.tools import vcsim_binary
+from sandboxlib.servers import empty_vcenter
 from sandboxlib.vcsim import Vcsim
 
 HOSTS = 500
@@ -79,17 +78,11 @@ def _endpoint(vcsim: Vcsim) -> Endpoint:
 
 @contextmanager
 def _vcenter(hosts: int) -> Iterator[Vcsim]:
-    command = [str(vcsim_binary()), "-l", "127.0.0.1:0", "-username", "benchmark", "-password", "secret"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = process.stdout.readline().strip() if process.stdout else ""
-            vcsim = Vcsim(url.replace("https://", "https://benchmark:secret@"))
-            for first in range(0, hosts, HOSTS_PER_CLUSTER):
-                members = [_host(n) for n in range(first, min(first + HOSTS_PER_CLUSTER, hosts))]
-                vcsim.apply({"computeClusters": [{"name": f"c{first}", "hosts": members}]})
-            yield vcsim
-        finally:
-            process.terminate()
+    with empty_vcenter("benchmark") as vcsim:
+        for first in range(0, hosts, HOSTS_PER_CLUSTER):
+            members = [_host(n) for n in range(first, min(first + HOSTS_PER_CLUSTER, hosts))]
+            vcsim.apply({"computeClusters": [{"name": f"c{first}", "hosts": members}]})
+        yield vcsim
 
 
 def _host(number: int) -> dict[str, object]:

@@ -20,11 +20,12 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.figure import BenchmarkError, Figure
-from sandboxlib import manifests, pki
+from sandboxlib import manifests
 from sandboxlib.inventory import TEMPLATE, host, inventory_of
 from sandboxlib.kube import Object
 from sandboxlib.objects import CAPI, CAPV, CLUSTER_NAME, cluster_objects, manifest, reference
 from sandboxlib.sandbox import Sandbox
+from sandboxlib.servers import apiserver_in
 from sandboxlib.tools import manager_folder
 from sandboxlib.waiting import wait_for
 
@@ -56,20 +57,13 @@ def run(fraction: float) -> Iterator[Figure]:
 
 @contextmanager
 def _servers() -> Iterator[Sandbox]:
-    with tempfile.TemporaryDirectory() as folder:
-        sandbox = Sandbox(Path(folder))
-        sandbox.folder.reset()
-        pki.create(sandbox.folder)
+    with tempfile.TemporaryDirectory() as folder, apiserver_in(Path(folder)) as sandbox:
         hosts = [host(f"esx-{number}") for number in range(HOSTS)]
         sandbox.folder.inventory.write_text(json.dumps(inventory_of({"name": "c1", "hosts": hosts})))
-        try:
-            for part in ("vcsim", "etcd", "kube-apiserver"):
-                sandbox.start(part)
-            files = (file for name in ("capi", "capv") for file in manager_folder(name).glob("crds/*.yaml"))
-            manifests.establish(sandbox.kube, manifests.read(*files))
-            yield sandbox
-        finally:
-            sandbox.down()
+        sandbox.start("vcsim")
+        files = (file for name in ("capi", "capv") for file in manager_folder(name).glob("crds/*.yaml"))
+        manifests.establish(sandbox.kube, manifests.read(*files))
+        yield sandbox
 
 
 def _load(sandbox: Sandbox, machines: int) -> None:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import urllib3
 
-from sandboxlib import pki
 from sandboxlib.kube import Object
 from sandboxlib.process import Process
 from sandboxlib.sandbox import Sandbox
+from sandboxlib.servers import apiserver_in
 from sandboxlib.tools import kubernetes_binary
 
 _PORT = "controller-health"  # nothing else has a use for it here
@@ -66,14 +66,9 @@ class KubeScheduler:
 @contextmanager
 def kube_scheduler(path: Path) -> Iterator[KubeScheduler]:
     """The apiserver is ready and empty. The scheduler waits for `start`."""
-    sandbox = Sandbox(path)
-    sandbox.folder.reset()
-    pki.create(sandbox.folder)
-    scheduler = KubeScheduler(sandbox)
-    try:
-        sandbox.start("etcd")
-        sandbox.start("kube-apiserver")
-        yield scheduler
-    finally:
-        scheduler.process.stop(grace=0)
-        sandbox.down()
+    with apiserver_in(path) as sandbox:
+        scheduler = KubeScheduler(sandbox)
+        try:
+            yield scheduler
+        finally:
+            scheduler.process.stop(grace=0)

@@ -17,6 +17,19 @@ def manifest(api_version: str, kind: str, namespace: str | None, name: str, **fi
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
 
+def schemaless_crd(group: str, kind: str, version: str) -> Object:
+    """A stand-in for a kind whose own CRD needs a manager, or is not at hand."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    plural = f"{kind.lower()}s"
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+    }
+    return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, f"{plural}.{group}", spec=spec)
+
+
 def reference(api_version: str, kind: str, name: str) -> Object:
     return {"apiGroup": api_version.partition("/")[0], "kind": kind, "name": name}
 

@@ -1,12 +1,12 @@
-"""A real etcd and kube-apiserver with Cluster API's and CAPV's kinds, and no manager to act on them."""
+"""A real etcd and kube-apiserver with the kinds that the chart relies on, and no manager to act on them."""
 
 import uuid
 
 import pytest
 
-from sandboxlib import manifests, pki
-from sandboxlib.objects import manifest
-from sandboxlib.sandbox import Sandbox
+from sandboxlib import manifests
+from sandboxlib.objects import manifest, schemaless_crd
+from sandboxlib.servers import apiserver_in
 from sandboxlib.tools import manager_folder
 
 PLURALS = (
@@ -14,6 +14,10 @@ PLURALS = (
     *("vsphereclusters", "vspheremachines", "vspherevms", "vspheredeploymentzones", "vspherefailuredomains"),
     "vsphereclusteridentities",
 )
+FOREIGN_KINDS = {
+    "cert-manager.io": ("Certificate", "Issuer"),
+    "monitoring.coreos.com": ("PodMonitor", "PrometheusRule"),
+}
 
 
 def kinds_only(crd):
@@ -26,18 +30,12 @@ def kinds_only(crd):
 
 @pytest.fixture(scope="module")
 def servers(tmp_path_factory):
-    sandbox = Sandbox(tmp_path_factory.mktemp("install"))
-    sandbox.folder.reset()
-    pki.create(sandbox.folder)
     files = [file for name in ("capi", "capv") for file in manager_folder(name).glob("crds/*.yaml")]
     crds = manifests.read(*(file for file in files if file.stem.partition("_")[2] in PLURALS))
-    try:
-        sandbox.start("etcd")
-        sandbox.start("kube-apiserver")
-        manifests.establish(sandbox.kube, map(kinds_only, crds))
+    others = [schemaless_crd(group, kind, "v1") for group, kinds in FOREIGN_KINDS.items() for kind in kinds]
+    with apiserver_in(tmp_path_factory.mktemp("install")) as sandbox:
+        manifests.establish(sandbox.kube, [*map(kinds_only, crds), *others])
         yield sandbox
-    finally:
-        sandbox.down()
 
 
 @pytest.fixture

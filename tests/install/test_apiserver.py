@@ -13,15 +13,10 @@ from tests.install import dead_webhook
 from tests.install.rendering import EVERYTHING, SELECTOR, by_kind, container_of, rendered
 
 OBSERVE = {"observe": True}
-FOREIGN_KINDS = {
-    "cert-manager.io": ("Certificate", "Issuer"),
-    "monitoring.coreos.com": ("PodMonitor", "PrometheusRule"),
-}
 
 
 def test_helm_installs_upgrades_and_uninstalls_and_policies_outlive_it(servers, new_namespace):
     kube, home = servers.kube, new_namespace()
-    manifests.establish(kube, [any_fields(group, kind) for group, kinds in FOREIGN_KINDS.items() for kind in kinds])
     run = partial(helm, f"--namespace={home}", kubeconfig=servers.folder.kubeconfig)
 
     kinds = {*by_kind(), *by_kind(EVERYTHING)}
@@ -40,17 +35,6 @@ def test_helm_installs_upgrades_and_uninstalls_and_policies_outlive_it(servers, 
     run("uninstall", "ours")
     assert present() == set()
     assert kube.get("PlacementPolicy", home, "mine")
-
-
-def any_fields(group, kind):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": group,
-        "scope": "Namespaced",
-        "names": {"kind": kind, "plural": f"{kind.lower()}s"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-    }
-    return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, f"{kind.lower()}s.{group}", spec=spec)
 
 
 @pytest.mark.parametrize("values", [{}, OBSERVE, EVERYTHING], ids=["default", "observe", "everything"])

@@ -6,27 +6,20 @@ import pytest
 
 from capv_affinity.api.names import Kind
 from capv_affinity.kube.client import Client
-from sandboxlib import ROOT, manifests, pki
+from sandboxlib import ROOT, manifests
 from sandboxlib.kube import KubeError
-from sandboxlib.sandbox import Sandbox
+from sandboxlib.servers import apiserver_in
 from sandboxlib.waiting import wait_for
 
 
 @pytest.fixture(scope="package")
 def servers(tmp_path_factory):
-    sandbox = Sandbox(tmp_path_factory.mktemp("kube"))
-    sandbox.folder.reset()
-    pki.create(sandbox.folder)
-    try:
-        sandbox.start("etcd")
-        sandbox.start("kube-apiserver")
+    with apiserver_in(tmp_path_factory.mktemp("kube")) as sandbox:
         for crd in manifests.read(*ROOT.glob("crds/*.yaml")):
             sandbox.kube.apply(crd)
             kind = crd["spec"]["names"]["kind"]
             wait_for(kind, lambda kind=kind: sandbox.kube.items(kind) == [], tolerate=(KubeError,))
         yield sandbox
-    finally:
-        sandbox.down()
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ VCSIM_URL names a simulator that already runs. Without it the tests build and st
 
 import contextlib
 import os
-import subprocess
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import pytest
 from pyVmomi import vim
 
-from sandboxlib.tools import vcsim_binary
+from sandboxlib.servers import empty_vcenter
 from sandboxlib.vcsim import Vcsim
 from sandboxlib.waiting import wait_for
 
@@ -165,17 +164,9 @@ def vcsim() -> Iterator[Vcsim]:
         outside = Vcsim(url)
         wait_for(f"the simulator at {outside.server}", outside.ready, timeout=30)
         yield outside
-        return
-
-    command = [vcsim_binary(), "-l", "127.0.0.1:0", "-username", "tester", "-password", "secret"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout is not None
-            url = process.stdout.readline().strip()  # printed once it serves
-            assert url, "vcsim did not start"
-            yield Vcsim(url.replace("https://", "https://tester:secret@"))
-        finally:
-            process.terminate()
+    else:
+        with empty_vcenter() as own:
+            yield own
 
 
 @pytest.fixture
