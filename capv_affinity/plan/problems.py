@@ -6,7 +6,7 @@ from typing import NamedTuple
 from capv_affinity.api import names, owners
 from capv_affinity.api.model import FieldPath
 from capv_affinity.api.objects import Json, Ref, dig
-from capv_affinity.translate.declarations import problems_in
+from capv_affinity.translate.declarations import TEMPLATES, problems_in
 
 
 class Problem(NamedTuple):
@@ -32,6 +32,8 @@ def find_problems(given: Mapping[Ref, Json]) -> list[Problem]:
 def misplaced_declarations(given: Mapping[Ref, Json]) -> Iterator[str]:
     """Warnings for an annotation that is written where it reaches no Machine."""
     for ref, obj in given.items():
+        if any(dig(obj, *path, "metadata", "labels", names.DECLARATION) for path in TEMPLATES):
+            yield f"{ref}: {names.DECLARATION} has no effect as a label; make it an annotation"
         is_template = ref.kind == owners.MACHINE_TEMPLATE
         if is_template or ref.kind in (names.CLUSTER, names.VSPHERE_CLUSTER, owners.CLUSTER_CLASS):
             parts = (obj, dig(obj, "spec", "template")) if is_template else (obj,)

@@ -13,7 +13,7 @@ from capv_affinity.translate.obstacle import Obstacle, Reason
 from capv_affinity.translate.policies import SPECS, Policies, Policy
 
 # An object's own, a MachineSet's or MachineDeployment's template's, and a control plane's.
-_TEMPLATES = ((), ("spec", "template"), ("spec", "machineTemplate"))
+TEMPLATES = ((), ("spec", "template"), ("spec", "machineTemplate"))
 _FIELDS = frozenset(field.alias for field in Declaration.model_fields.values())
 
 
@@ -104,7 +104,7 @@ def _inline_layers(obj: Json) -> list[Layer]:
 
 
 def _inline(obj: Json) -> Iterator[Declaration | InvalidError]:
-    for template in _TEMPLATES:
+    for template in TEMPLATES:
         if not (part := dig(obj, *template)):
             continue
         for key, text in (dig(part, "metadata", "annotations") or {}).items():

@@ -21,6 +21,7 @@ _UP = RunBy(
 )
 _HELM = RunBy("install/test_apiserver.py", "test_helm_installs_upgrades_and_uninstalls_and_policies_outlive_it")
 _REPORTS = RunBy("e2e/test_reports.py", "test_the_reports_say_what_vcenter_has")
+_LEFTOVERS = RunBy("install/test_without_helm.py", "test_what_helm_leaves_behind_can_be_deleted")
 _NO_DOCKER = NotRun("the tests have no Docker engine")
 _THE_SUITE = NotRun("it runs the tests")
 
@@ -52,16 +53,16 @@ COMMANDS = {
     "helm install capv-affinity charts/capv-affinity *": _HELM,
     "helm upgrade capv-affinity charts/capv-affinity *": _HELM,
     "helm uninstall capv-affinity *": _HELM,
-    "kubectl describe placement MACHINE": NotRun("tests read the same conditions and Events through the API"),
-    "kubectl delete -f crds": NotRun("the tests that share an apiserver need the CRDs"),
-    "kubectl delete namespace capv-affinity-system": NotRun("the tests that share a sandbox need its service account"),
-    "clusterctl generate cluster prod": NotRun("it fetches CAPV's templates from the internet"),
-    "pip install .": NotRun("it fetches from a package index; tests/install/test_package.py builds the wheel"),
+    "kubectl describe placement MACHINE": _REPORTS,
+    "kubectl delete -f crds": _LEFTOVERS,
+    "kubectl delete namespace capv-affinity-system": _LEFTOVERS,
+    "clusterctl generate cluster prod": RunBy("plan/test_files.py", "test_what_clusterctl_generates_is_planned"),
+    "pip install .": RunBy("install/test_package.py", "test_pip_installs_a_command_that_plans"),
     "docker build *": _NO_DOCKER,
     "docker push *": _NO_DOCKER,
     "docker compose up *": _NO_DOCKER,
     "hack/benchmark plan-speed plan-growth": RunBy("oracles/test_benchmarks.py", "test_each_comparison_gives_a_figure"),
-    "hack/generate": NotRun("it writes to the checkout; tests/unit/test_generated.py compares what it would write"),
+    "hack/generate": RunBy("unit/test_generated.py", "test_the_generator_mends_what_is_stale"),
     "*hack/test*": _THE_SUITE,
     "*hack/run pytest tests/*": _THE_SUITE,
     ".ci/run": _THE_SUITE,

@@ -43,6 +43,12 @@ def test_the_reports_say_what_vcenter_has(new_site):
     assert (refused.code, refused.json["reason"]) == (1, reason)
     assert [each["verdict"] for each in refused.json["hosts"][:3]] == ["refused"] * 3
 
+    def described():
+        text = run(site, kubernetes_binary("kubectl"), "describe", "placement", waiting).out
+        return all(reason in part for part in text.partition("\nEvents:")[::2])
+
+    site.eventually("kubectl to show the reason in the conditions and in an Event", described)
+
     name = web["machines"][0]["machine"]
     running = run(site, PRODUCT, "explain", name, "-o", "json")
     assert (running.code, running.json["host"]) == (0, hosts[name])

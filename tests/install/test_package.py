@@ -1,6 +1,8 @@
 """The files of a release."""
 
+import json
 import subprocess
+import sys
 import zipfile
 
 from sandboxlib import ROOT, manifests
@@ -23,3 +25,14 @@ def test_the_chart_and_the_manifest_name_the_published_image_and_the_wheel_is_wh
     assert images((tmp_path / "capv-affinity.yaml").read_text()) == [f"{IMAGE}@{DIGEST}"]
     with zipfile.ZipFile(wheel) as archive:
         assert {str(path.relative_to(ROOT)) for path in ROOT.glob("capv_affinity/**/*.py")} <= set(archive.namelist())
+
+
+def test_pip_installs_a_command_that_plans(tmp_path):
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check")
+    subprocess.run([sys.executable, "-m", "pip", "install", ".", *offline, "--target", tmp_path], cwd=ROOT, check=True)
+    files = "-f", ROOT / "examples/hosts-with-drs.yaml", "--inventory", ROOT / "examples/inventories/sandbox.yaml"
+
+    command = [tmp_path / "bin/capv-affinity", "plan", *files, "-o", "json"]
+    plan = json.loads(subprocess.check_output(command, cwd=tmp_path, env={"PYTHONPATH": tmp_path}))
+
+    assert len({row["host"] for row in plan["placements"]}) == 3

@@ -3,11 +3,12 @@
 import io
 import json
 import re
+import subprocess
 
 import pytest
 import yaml
 
-from sandboxlib.tools import capv_templates
+from sandboxlib.tools import capv_templates, clusterctl_binary
 from tests.builders import apart, policy
 from tests.plan.support import compute_cluster, inventory, plan, run, save, site, template, validate, workers
 
@@ -326,3 +327,15 @@ def test_a_malformed_time_is_named():
     pool = workers()
     pool["metadata"]["creationTimestamp"] = "yesterday"
     assert "metadata.creationTimestamp: must be a time such as" in plan([pool]).refusal
+
+
+def test_what_clusterctl_generates_is_planned(tmp_path):
+    source = capv_templates() / "cluster-template.yaml"
+    variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", source.read_text()), "x") | VARIABLES
+    env = variables | {"HOME": str(tmp_path), "CLUSTERCTL_DISABLE_VERSIONCHECK": "true"}  # which would ask GitHub
+    command = [clusterctl_binary(), "generate", "cluster", "prod", f"--from={source}", "--target-namespace=team"]
+
+    generated = subprocess.check_output(command, env=env | {"KUBERNETES_VERSION": "v1.34.3"})
+
+    result = plan(generated, inventory(compute_cluster("c2", "h1")))
+    assert (result.code, len(result.rows), set(result.hosts.values())) == (0, 5, {"h1"})

@@ -21,6 +21,7 @@ from tests.plan.support import (
     save,
     site,
     template,
+    validate,
     workers,
 )
 
@@ -201,6 +202,11 @@ def test_warnings_say_what_will_hurt_later():
 def test_an_annotation_that_reaches_no_machine_is_pointed_out():
     result = plan([workers(), template(), builders.obj(CAPI, "Cluster", "prod", declares=apart())])
     assert "Cluster default/prod: the annotation capv-affinity.io/placement has no effect here" in result.warnings
+
+
+def test_a_declaration_among_the_labels_is_pointed_out():
+    result = validate([workers(labels={names.DECLARATION: "vmAntiAffinity: {}"}), template()])
+    assert "MachineDeployment default/md: capv-affinity.io/placement has no effect as a label" in result.out
 
 
 @pytest.mark.parametrize("output", ["json", "table"])

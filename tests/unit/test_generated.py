@@ -1,3 +1,7 @@
+import shutil
+import subprocess
+import sys
+
 import pytest
 
 from generated import ROOT, contents
@@ -17,3 +21,15 @@ def test_the_generated_files_are_not_stale(generated):
 @pytest.mark.parametrize("folder", ["crds", "deploy", "charts/capv-affinity/files/crds"])
 def test_a_generated_folder_holds_nothing_else(generated, folder):
     assert set((ROOT / folder).iterdir()) <= generated.keys()
+
+
+def test_the_generator_mends_what_is_stale(generated, tmp_path):
+    for folder in ("charts", "crds", "deploy", "docs", "hack", "schemas"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    copies = {tmp_path / path.relative_to(ROOT): text for path, text in generated.items()}
+    for stale in ("crds/placements.yaml", "docs/reference.md"):
+        (tmp_path / stale).write_text("stale")
+
+    subprocess.run([sys.executable, tmp_path / "hack/generated.py"], check=True)
+
+    assert [copy for copy, text in copies.items() if copy.read_text() != text] == []

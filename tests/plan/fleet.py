@@ -1,0 +1,44 @@
+"""Machines on hosts, as `audit` and `explain` would find them."""
+
+from capv_affinity.api import names
+from capv_affinity.api.objects import Objects
+from capv_affinity.reports.audit import make_audit
+from capv_affinity.reports.explanation import explain_machine
+from capv_affinity.reports.survey import Sighting, every_machine, machine_named
+from tests.builders import SERVER, cluster, host, hosts, inventory, machine, vm
+
+CONTROL_PLANE = {names.CONTROL_PLANE: ""}
+
+
+class Fleet:
+    """By default c1 has h1 to h3, and c2 has x1."""
+
+    def __init__(self, *objects, on=None):
+        self.objects, self.vms = [*cluster(), *objects], []
+        self.hosts = on or [*hosts(3), host("x1", "c2")]
+
+    def add(self, name, at=None, declares=None, *, labels=None, owner=None, **vm_fields):
+        """A Machine that runs `at` a host, or has no VM yet. Returns its object."""
+        provisioned = {"providerID": f"vsphere://{name}"} if at else {}
+        made = machine(name, declares, labels=labels, owner=owner, **provisioned)
+        self.objects += made
+        if at:
+            self.vms.append(vm(name, at, bios_uuid=name, **vm_fields))
+        return made[0]
+
+    def pool(self, *at, labels=CONTROL_PLANE, declares=None):
+        for number, each in enumerate(at):
+            self.add(f"m{len(self.vms)}-{number}", each, declares, labels=labels)
+        return self
+
+    def sighting(self):
+        objects = Objects.of(self.objects)
+        return objects, Sighting(SERVER, inventory(self.hosts, vms=self.vms), every_machine(objects))
+
+    def audit(self):
+        objects, sighting = self.sighting()
+        return make_audit(objects, [sighting], [], [], 0)
+
+    def explain(self, name):
+        objects, sighting = self.sighting()
+        return explain_machine(objects, sighting, machine_named(sighting.machines, name, "default"), 0)
