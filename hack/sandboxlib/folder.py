@@ -89,6 +89,10 @@ class Folder:
             os.close(descriptor)
 
 
+def free_address() -> str:
+    return f"127.0.0.1:{next(_free_ports())}"
+
+
 def _free_ports() -> Iterator[int]:
     """Ports below the ephemeral range, where no outgoing connection can take one while its part is stopped."""
     candidates = range(10_000, 32_000)

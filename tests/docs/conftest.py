@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -13,11 +12,8 @@ MAIN = "import sys; from capv_affinity.cli import main; sys.exit(main())"
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
-    """A working folder with the examples, from which a developer's own vCenter or cluster is never asked."""
+    """A working folder with the examples."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith(("GOVC_", "VSPHERE_", "KUBERNETES_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     return tmp_path
 

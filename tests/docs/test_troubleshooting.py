@@ -58,7 +58,8 @@ def phrases():
                 texts += one, other
     found = {pattern_of(text) for text in texts if isinstance(text, ast.Constant | ast.JoinedStr)}
     states = set(map(str, HostState)) - {HostState.CONNECTED}
-    return found | states | {f"lack {resource}" for resource in (CPUS, MEMORY, RESERVED_CPU, RESERVED_MEMORY)}
+    resources = (CPUS, MEMORY, RESERVED_CPU, RESERVED_MEMORY, "a free PCI device")
+    return found - {re.escape("lack ") + ".*"} | states | {f"lack {resource}" for resource in resources}
 
 
 def pattern_of(text):

@@ -1,7 +1,5 @@
 """`check` in a whole management cluster: it passes there, and names each thing that is taken away."""
 
-import os
-
 import pytest
 
 from sandboxlib.waiting import wait_for
@@ -16,8 +14,6 @@ def site(new_site, monkeypatch):
     site = new_site({"name": "c1", "drs": "fullyAutomated", "hosts": [{"name": "esx-1"}, {"name": "esx-2"}]})
     site.use_own_login()
     site.add_cluster()
-    for name in [name for name in os.environ if name.startswith(("GOVC_", "VSPHERE_"))]:
-        monkeypatch.delenv(name)
     monkeypatch.setenv("KUBECONFIG", str(site.sandbox.folder.kubeconfig))
     return site
 
@@ -63,7 +59,7 @@ def test_an_account_without_the_role_is_told_what_it_lacks(site):
     assert "patch placements.capv-affinity.io/status; " in message
 
 
-def test_a_missing_secret_fails(site):
+def test_a_secret_without_a_password_fails(site):
     (secret,) = (each["spec"]["identityRef"]["name"] for each in site.items("VSphereCluster"))
     site.patch("Secret", secret, {"data": {"password": None}})
 

@@ -4,24 +4,22 @@ import base64
 
 import pytest
 
-from tests.e2e.support.builders import HOST_KEY, apart, compute_cluster, machine_set
+from tests.e2e.support.builders import HOST_KEY, apart, machine_set
+from tests.e2e.support.trouble import MOVE, asked_for, ends_well, fragile_site, pool
 
 
 def test_a_controller_that_is_killed_while_vms_are_held_loses_nothing(sandbox, new_site):
-    site = new_site(compute_cluster("c1", drs="manual"))  # Manual DRS would not correct a wrong host.
-    site.add_cluster()
-    site.apply(machine_set("web", 3, apart(HOST_KEY)))
-    site.eventually("a held VSphereVM", lambda: site.items("VSphereVM", "capv-affinity.io/held"))
+    site = fragile_site(new_site)
+    sandbox.vcsim.inject(MOVE, hold=600, user=site.user)
+    site.apply(pool(3))
+    site.eventually("a move", lambda: asked_for(site, MOVE))
 
     sandbox.kill("controller")
     assert len(site.vcenter.first_boots()) < 3
+    sandbox.vcsim.clear_faults()
     sandbox.start("controller")
 
-    boots = site.booted(3)
-    assert len(set(boots.values())) == 3
-    assert [rule.vms for rule in site.vcenter.rules()] == [set(boots)]
-    site.running(3)
-    site.eventually("our address claims to go", lambda: not site.items("IPAddressClaim"))
+    ends_well(site, 3)
 
 
 @pytest.mark.overlap

@@ -4,6 +4,7 @@ import pytest
 
 from sandboxlib.inventory import host
 from tests.e2e.support.builders import HOST_KEY, apart, compute_cluster, machine_set, policy
+from tests.e2e.support.trouble import EDIT, asked_for
 
 pytestmark = pytest.mark.overlap
 
@@ -74,4 +75,4 @@ def test_a_standalone_host_is_one_host_and_takes_no_rule(new_site):
     waiting, _ = site.waiting("0/1 hosts available")
 
     assert {booted, waiting} == site.names("Machine")
-    assert site.vcenter.rules() == []
+    assert asked_for(site, EDIT) == 0

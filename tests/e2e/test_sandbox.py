@@ -45,6 +45,12 @@ def processes(folder):
     return {file.stem: psutil.Process(int(file.read_text())) for file in folder.glob("*.pid")}
 
 
+def leftovers(folder):
+    """Every part has the folder in its arguments, whether or not it still has a pid file."""
+    commands = (" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
+    return [*processes(folder), *(command for command in commands if str(folder) in command)]
+
+
 def alive(process):
     return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
@@ -102,7 +108,7 @@ def test_the_demo_shows_hosts_a_rule_and_a_wait_and_leaves_nothing_running(folde
     assert all(f"esx-{name}" in shown for name in ("1a", "1b", "1c", "2a", "2b", "2c"))
     assert "capv-affinity-" in shown
     assert "0/3 hosts available:" in shown
-    assert processes(folder) == {}
+    assert leftovers(folder) == []
 
 
 def test_a_part_that_fails_is_named_with_its_log_and_the_others_are_stopped(folder):
@@ -115,7 +121,7 @@ def test_a_part_that_fails_is_named_with_its_log_and_the_others_are_stopped(fold
     assert result.returncode == 2
     assert "vcsim ended before it was ready" in result.stderr
     assert "no groups" in result.stderr
-    assert processes(folder) == {}
+    assert leftovers(folder) == []
 
 
 @pytest.mark.parametrize("content", ["computeClusters: [", "computeClusters: []", "just text"])

@@ -1,6 +1,5 @@
 """The alert rules, as a real Prometheus evaluates them. An alert counts once it is pending: no test waits out `for`."""
 
-import socket
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ import pytest
 import urllib3
 import yaml
 
+from sandboxlib.folder import free_address
 from sandboxlib.parts import NOT_YET
 from sandboxlib.tools import program
 from sandboxlib.waiting import wait_for
@@ -62,8 +62,7 @@ def prometheus(folder, target):
     }
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     (folder / "rules.yaml").write_text(yaml.safe_dump(alert_rules()))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = free_address()
     with subprocess.Popen([program("prometheus"), f"--web.listen-address={address}"], cwd=folder) as process:
         try:
             yield f"http://{address}/api/v1/alerts"

@@ -81,15 +81,6 @@ def test_the_controller_cannot_list_secrets_destroy_machines_or_take_another_lea
     assert not may("create", "leases.coordination.k8s.io", namespace="kube-system")
 
 
-def test_an_observer_may_write_only_its_own_reports():
-    rules = by_kind(OBSERVE)["ClusterRole"]["rules"]
-
-    written = {name for rule in rules if set(rule["verbs"]) - {"get", "list", "watch"} for name in rule["resources"]}
-
-    statuses = {f"{plural}/status" for plural in ("placements", "placementpolicies", "globalplacementpolicies")}
-    assert written == {"events", "placements", *statuses}
-
-
 def test_the_webhook_is_called_for_just_the_namespaces_that_the_controller_selects(servers, new_namespace):
     values = {"namespaceSelector": SELECTOR}
     fitting = {"tier": "prod", "site": "b", "paid": ""}

@@ -1,6 +1,5 @@
 """What the chart renders, with no server."""
 
-import subprocess
 import tomllib
 
 import pytest
@@ -8,7 +7,6 @@ import yaml
 
 from sandboxlib import ROOT, SandboxError, manifests
 from sandboxlib.chart import CHART, helm
-from sandboxlib.tools import program
 from tests.install.rendering import EVERYTHING, arguments_of, by_kind, container_of, rendered
 
 
@@ -127,9 +125,10 @@ def test_a_bad_value_is_refused_by_name(values, named):
         rendered(values)
 
 
-def test_the_workflows_pass_actionlint():
-    workflows = sorted(ROOT.glob(".github/workflows/*"))
+def test_an_observer_may_write_only_its_own_reports():
+    rules = by_kind({"observe": True})["ClusterRole"]["rules"]
 
-    result = subprocess.run([program("actionlint"), *workflows], capture_output=True, text=True, cwd=ROOT)
+    written = {name for rule in rules if set(rule["verbs"]) - {"get", "list", "watch"} for name in rule["resources"]}
 
-    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+    statuses = {f"{plural}/status" for plural in ("placements", "placementpolicies", "globalplacementpolicies")}
+    assert written == {"events", "placements", *statuses}

@@ -33,7 +33,9 @@ def test_candidates_follow_the_parser(capsys, words, offered):
 
 def test_every_commands_options_can_be_listed(capsys):
     main(["__complete", ""])
-    for command in [line.partition("\t")[0] for line in capsys.readouterr().out.splitlines()]:
+    commands = [line.partition("\t")[0] for line in capsys.readouterr().out.splitlines()]
+    assert {"plan", "run"} <= set(commands)
+    for command in commands:
         main(["__complete", command, "-"])
         assert "--help\t" in capsys.readouterr().out
 

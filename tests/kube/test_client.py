@@ -68,9 +68,10 @@ def test_a_version_that_is_no_longer_served_is_an_error_and_not_an_absent_object
     ref = Ref.to(client.create(obj(f"{kind.group}/v1beta1", "Thing", "a", namespace=namespace)))
     new_kind("Thing", "v1beta2")
 
-    with pytest.raises(KubeError):
+    with pytest.raises(KubeError) as raised:
         client.get(ref)
 
+    assert raised.value.status == 404
     assert name_of(client.get(ref)) == "a"
 
 

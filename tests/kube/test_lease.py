@@ -143,7 +143,7 @@ def test_a_lease_that_is_handed_over_is_taken_without_a_wait(leader, run):
     leader.lease.resign(hand_over=True)
 
     assert standby.won.wait(60)
-    assert (leader.lease.is_held(), leader.lost.is_set()) == (False, False)
+    assert (leader.lease.is_held(), leader.lost.wait(0.3)) == (False, False)
 
 
 def test_a_leader_with_writes_under_way_lets_the_lease_run_out(leader, run):

@@ -22,7 +22,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for
     ],
     ids=["aliases", "brackets", "JSON", "dashes"],
 )
-def test_in_manifests_and_inventories(text, message):
+def test_a_file_that_would_exhaust_us_is_refused(text, message):
     assert message in plan(text).refusal
     assert message in plan([workers()], text).refusal
 
@@ -36,7 +36,7 @@ def test_in_manifests_and_inventories(text, message):
     ],
     ids=["aliases", "brackets", "size"],
 )
-def test_in_an_annotation(text, message):
+def test_an_annotation_that_would_exhaust_us_is_refused(text, message):
     assert f"{names.DECLARATION}: {message}" in validate([workers(declares=text)]).refusal
 
 

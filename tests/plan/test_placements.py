@@ -7,9 +7,8 @@ import yaml
 
 from capv_affinity.api import names
 from tests import builders
-from tests.builders import CAPI, REQUIRED, apart, policy, zone
+from tests.builders import REQUIRED, apart, policy, zone
 from tests.plan.support import (
-    ROOT,
     compute_cluster,
     control_plane,
     host,
@@ -21,7 +20,6 @@ from tests.plan.support import (
     save,
     site,
     template,
-    validate,
     workers,
 )
 
@@ -199,16 +197,6 @@ def test_warnings_say_what_will_hurt_later():
     assert "selects no Machine" in plan([workers(), template(), policy("idle", apart(), a="b")]).warnings
 
 
-def test_an_annotation_that_reaches_no_machine_is_pointed_out():
-    result = plan([workers(), template(), builders.obj(CAPI, "Cluster", "prod", declares=apart())])
-    assert "Cluster default/prod: the annotation capv-affinity.io/placement has no effect here" in result.warnings
-
-
-def test_a_declaration_among_the_labels_is_pointed_out():
-    result = validate([workers(labels={names.DECLARATION: "vmAntiAffinity: {}"}), template()])
-    assert "MachineDeployment default/md: capv-affinity.io/placement has no effect as a label" in result.out
-
-
 @pytest.mark.parametrize("output", ["json", "table"])
 def test_the_order_of_objects_files_and_hosts_changes_nothing(output):
     pool = workers("web", 5, apart(), selector={"pool": "web"})
@@ -223,8 +211,3 @@ def test_the_order_of_objects_files_and_hosts_changes_nothing(output):
         outputs.add(run("plan", "-f", *files, "--inventory", save("i.yaml", inventory(*clusters)), "-o", output).out)
     (only,) = outputs
     assert "web-3" in only
-
-
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_example_is_valid(example):
-    assert run("validate", "-f", example).out == "No problems\n"

@@ -71,3 +71,8 @@ def test_a_mistake_in_a_declaration_is_refused_by_both(declaration):
 def test_a_mistake_in_an_inventory_is_refused_by_both(inventory):
     assert errors("inventory", inventory)
     assert plan([workers()], inventory).refusal
+
+
+def test_without_their_mistakes_those_are_accepted():
+    assert errors("inventory", site()) == errors("placementpolicy", policy("p", apart())) == []
+    assert plan([workers(), policy("p", apart())], site()).code == 0

@@ -2,8 +2,19 @@
 
 import pytest
 
-from tests.builders import REQUIRED, apart, policy
-from tests.plan.support import host, machine, only_on, plan, site, template, validate, workers
+from capv_affinity.api import names
+from tests import builders
+from tests.builders import CAPI, REQUIRED, apart, policy
+from tests.plan.support import (
+    host,
+    machine,
+    only_on,
+    plan,
+    site,
+    template,
+    validate,
+    workers,
+)
 
 
 @pytest.mark.parametrize(
@@ -84,3 +95,13 @@ def test_the_advice_on_maintenance_fits_what_is_declared(layers, warning):
     fields, *policies = layers
 
     assert warning in plan([workers(declares=apart() | fields), template(), *policies]).warnings
+
+
+def test_an_annotation_that_reaches_no_machine_is_pointed_out():
+    result = plan([workers(), template(), builders.obj(CAPI, "Cluster", "prod", declares=apart())])
+    assert "Cluster default/prod: the annotation capv-affinity.io/placement has no effect here" in result.warnings
+
+
+def test_a_declaration_among_the_labels_is_pointed_out():
+    result = validate([workers(labels={names.DECLARATION: "vmAntiAffinity: {}"}), template()])
+    assert "MachineDeployment default/md: capv-affinity.io/placement has no effect as a label" in result.out

@@ -1,7 +1,5 @@
 """An apiserver with nothing of ours in it, and two vCenters."""
 
-import os
-
 import pytest
 
 from capv_affinity.api import names
@@ -31,7 +29,4 @@ def vcenters():
 
 @pytest.fixture(autouse=True)
 def _only_these_servers(apiserver, monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("GOVC_", "VSPHERE_")):
-            monkeypatch.delenv(name)
     monkeypatch.setenv("KUBECONFIG", str(apiserver.folder.kubeconfig))

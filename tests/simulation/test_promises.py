@@ -45,5 +45,17 @@ SABOTAGE = {
 def test_the_simulation_catches_a_controller_that(fault, monkeypatch):
     simulation, first, *patch = SABOTAGE[fault]
     monkeypatch.setattr(*patch)
-    with pytest.raises(AssertionError):
-        all(simulation(seed).run() for seed in range(first, first + 300))
+
+    caught = next((seed for seed in range(first, first + 300) if fails(simulation(seed))), None)
+
+    assert caught is not None
+    monkeypatch.undo()
+    simulation(caught).run()  # so it was the planted fault that was caught
+
+
+def fails(simulation):
+    try:
+        simulation.run()
+    except AssertionError:
+        return True
+    return False

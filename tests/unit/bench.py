@@ -104,7 +104,7 @@ class Bench:
             return self.decide()
         return outcome.actions
 
-    def settle(self, *, capv=True, until=lambda: False):
+    def settle(self, *, capv=True, until=None):
         """Take turns with CAPV until neither has anything left to do. Returns the controller's actions."""
         begin = len(self.actions)
         for _ in range(100):
@@ -115,7 +115,10 @@ class Bench:
                 with suppress(KubeError):  # a webhook has said no
                     self.capv.reconcile(name_of(machine))
             self.api.collect_garbage()
-            if until() or self._state() == before:
+            if until and until():
+                return self.actions[begin:]
+            if self._state() == before:
+                assert not until, "came to rest before the condition held"
                 return self.actions[begin:]
         raise AssertionError(f"never came to rest; the last actions were {self.actions[-3:]}")
 

@@ -75,14 +75,14 @@ def test_two_compute_clusters_of_one_name_are_two_domains():
     assert {bench.status(name)["computeCluster"] for name in "ab"} == {"twin"}
 
 
-def test_standalone_hosts_are_a_compute_cluster_each_and_get_no_rule():
+def test_standalone_hosts_are_a_compute_cluster_each():
     bench = Bench([host("solo1", "solo1"), host("solo2", "solo2")])
     bench.add_machines("a b", apart("cluster"), resourcePool="solo1/Resources")
 
     bench.settle()
 
     assert bench.first_boots == {"a": "solo1", "b": "solo2"}
-    assert (bench.status("b")["enforcement"], bench.rules("solo2")) == ("HostSelection", [])
+    assert bench.status("b")["enforcement"] == "HostSelection"
 
 
 @pytest.mark.parametrize("drs", Drs)

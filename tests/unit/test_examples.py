@@ -26,8 +26,8 @@ def test_no_example_goes_untested():
 
 
 @each_example
-def test_an_example_is_valid(example):
-    assert main(["validate", "-f", str(example.file)]) == 0
+def test_an_example_is_valid(example, capsys):
+    assert (main(["validate", "-f", str(example.file)]), capsys.readouterr().out) == (0, "No problems\n")
 
 
 @each_example

@@ -1,7 +1,6 @@
 """`capv-affinity check` against a vCenter alone, as before anything is installed."""
 
 import json
-import os
 
 import pytest
 import yaml
@@ -22,8 +21,7 @@ def dc(site):
 
 @pytest.fixture
 def run(dc, vcsim, capsys, monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(("GOVC_", "VSPHERE_", "KUBE"))]:
-        monkeypatch.delenv(name)
+    monkeypatch.delenv("KUBECONFIG")
     monkeypatch.setenv("HOME", str(tmp_path))
     settings = {"SERVER": vcsim.server, "USERNAME": dc.user, "PASSWORD": vcsim.password, "DATACENTER": dc.name}
     for name, value in (settings | {"TLS_THUMBPRINT": vcsim.thumbprint}).items():

@@ -1,7 +1,6 @@
 """`capv-affinity conformance`, judged by its report and by what it leaves in vCenter."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -151,9 +150,8 @@ def paused_in_a_probe(dc):
     """A run that has two VMs and a rule, and waits for the task that makes one more rule."""
     dc.vcsim.inject("ReconfigureComputeResource_Task", delay=0.01, times=1, user=dc.user)
     dc.vcsim.inject("ReconfigureComputeResource_Task", hold=60, times=1, user=dc.user)
-    clean = {name: value for name, value in os.environ.items() if not name.startswith(("GOVC_", "VSPHERE_"))}
     command = [PRODUCT, *arguments(dc, "--probe=vm-host-rule", "--probe=destroyed-member")]
-    process = subprocess.Popen(command, env=clean, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     wait_for("the second edit", lambda: len(dc.cluster().recentTask) == 3, timeout=60, interval=0.05)
     return process
 

@@ -1,6 +1,5 @@
 """`plan` and `snapshot` against a vCenter."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -23,8 +22,6 @@ def dc(site, tmp_path, monkeypatch):
         datastores=[{"name": "local-6", "free": "500Gi"}],
     )
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("GOVC_")]:
-        monkeypatch.delenv(name)
     vcsim = dc.vcsim
     settings = {"SERVER": vcsim.server, "USERNAME": dc.user, "PASSWORD": vcsim.password}
     for name, value in (settings | {"TLS_THUMBPRINT": vcsim.thumbprint}).items():

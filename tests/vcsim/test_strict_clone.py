@@ -141,6 +141,7 @@ def test_a_card_on_a_network_that_the_host_lacks_is_refused(site):
     change = vim.vm.device.VirtualDeviceSpec(
         operation="add", device=vim.vm.device.VirtualE1000(key=-1, backing=backing)
     )
+    vm = dc.clone("a")
 
     with pytest.raises(vim.fault.CannotAccessNetwork):
-        dc.wait(dc.clone("a").Reconfigure(vim.vm.ConfigSpec(deviceChange=[change])))
+        dc.wait(vm.Reconfigure(vim.vm.ConfigSpec(deviceChange=[change])))

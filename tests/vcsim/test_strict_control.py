@@ -1,5 +1,6 @@
 """Sessions, privileges, call counts and injected faults."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -94,9 +95,11 @@ def test_a_delayed_call_holds_up_no_other(site, vcsim):
 
 def test_a_held_task_ends_by_itself(site, vcsim):
     dc = site()
-    vcsim.inject("CloneVM_Task", hold=0.05)
+    vcsim.inject("CloneVM_Task", hold=0.5)
+    began = time.monotonic()
 
     assert dc.clone("a").name == "a"
+    assert time.monotonic() - began >= 0.5
 
 
 @pytest.mark.parametrize(

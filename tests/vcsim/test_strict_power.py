@@ -106,9 +106,10 @@ def test_automated_drs_leaves_vms_without_a_rule_stacked(site):
 @pytest.mark.parametrize("mandatory", [True, False])
 def test_automated_drs_refuses_when_a_rules_vms_outnumber_the_hosts(site, mandatory):
     dc = site(cluster("fullyAutomated", hosts=1))
+    second = ruled_pair(dc, mandatory=mandatory)
 
     with pytest.raises(vim.fault.RuleViolation):
-        dc.power_on(ruled_pair(dc, mandatory=mandatory))
+        dc.power_on(second)
 
 
 @pytest.mark.parametrize("fields", [{"behavior": "manual"}, {"enabled": False}], ids=str)

@@ -120,7 +120,7 @@ def test_an_edit_finds_its_rule_by_key_and_keeps_the_uuid(dc, vms):
 def test_an_edit_with_only_a_name_is_refused(dc, vms):
     dc.add_rule("r", vms[:2])
 
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match="there is no"):
         dc.reconfigure(rulesSpec=[apart("edit", "r", vms)])
 
 
@@ -137,7 +137,7 @@ def test_a_rule_is_removed_by_its_key_once_and_never_by_its_name(dc, vms):
 
 
 def test_a_batch_with_one_bad_entry_changes_nothing(dc, vms):
-    with pytest.raises(InvalidArgument):
+    with pytest.raises(InvalidArgument, match="at least two"):
         dc.reconfigure(
             drsConfig=vim.cluster.DrsConfigInfo(enabled=False),
             groupSpec=[vm_group("add", "g", vms)],

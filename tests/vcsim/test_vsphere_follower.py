@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import fields
 
 import pytest
@@ -120,11 +120,15 @@ def test_after_any_change_a_reading_equals_a_whole_one(dc, session, follower, se
         tags = rng.random() < 0.8
         assert parts(follower.read(tags)) == parts(read_inventory(session, tags))
 
+    refused = []
     for happen in rng.sample(events, len(events)):
-        with suppress(vim.fault.InvalidPowerState, vim.fault.RuleViolation, ControlError):
+        try:
             for _ in happen() or ():
                 compare()
+        except (vim.fault.InvalidPowerState, vim.fault.RuleViolation, ControlError) as error:
+            refused.append(error)
         compare()
+    assert len(refused) <= 3, "too little has happened"
 
 
 def test_when_nothing_has_changed_one_request_gives_the_same_inventory(dc, follower):

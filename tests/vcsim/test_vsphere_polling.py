@@ -14,7 +14,7 @@ from capv_affinity.controller.credentials import endpoint_for
 from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.reconcile.world import Access, Reading
-from sandboxlib.waiting import wait_for
+from sandboxlib.waiting import TimedOutError, wait_for
 
 
 class Controller:
@@ -68,6 +68,8 @@ def test_a_wrong_password_is_tried_once_and_a_corrected_one_at_once(site, vcsim,
     reason = controller.awaits(access, Unknown).reason
     assert reason == f"vCenter {vcsim.server}: the password of {dc.user} was refused"
     controller.vcenters.read_soon(vcsim.server)
+    with pytest.raises(TimedOutError):  # any other failure is tried again after a second
+        wait_for("a second try", lambda: vcsim.calls(dc.user).refused_logins > 1, timeout=2.5)
 
     controller.secret("a", username=dc.user, password=vcsim.password)
 
@@ -116,7 +118,9 @@ def test_a_deposed_leader_sends_nothing_more_but_its_logout(site, vcsim, control
     dc = site()
     access = controller.secret("a", username=dc.user, password=vcsim.password)
     controller.vcenters.want({access})
-    controller.awaits(access, Reading)
+    first = controller.awaits(access, Reading)
+    controller.vcenters.read_soon(vcsim.server)
+    wait_for("a reading after which none is due", lambda: controller.awaits(access, Reading).began > first.ended)
     before = vcsim.calls(dc.user).methods
 
     controller.is_leader = False

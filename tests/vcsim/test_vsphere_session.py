@@ -123,8 +123,10 @@ def test_a_call_that_hangs_times_out(site, vcsim, method):
     dc = site()
     vcsim.inject(method, delay=60, user=dc.user)
 
-    with session_of(dc, timeout=0.5) as session, pytest.raises(TransportError, match=r"no answer: .*timed out"):
+    with session_of(dc, timeout=1) as session, pytest.raises(TransportError, match=r"no answer: .*timed out"):
         read_inventory(session)
+
+    assert vcsim.calls(dc.user).methods[method]
 
 
 def test_a_read_that_timed_out_is_repeated(site, vcsim):

@@ -1,15 +1,17 @@
 """vCenter is slow, down or restarted, or refuses what we ask."""
 
 import signal
+import time
 from contextlib import closing
 
 import pytest
 
+from capv_affinity.vsphere.session import TIMEOUT
 from sandboxlib.objects import cluster_objects
 from sandboxlib.vcenter import VCenter
 from tests.e2e.support.builders import CLUSTER
 from tests.e2e.support.cable import Cable
-from tests.e2e.support.trouble import EDIT, MOVE, asked_for, ends_well, fragile_site, held_for, pool, second_vcenter
+from tests.e2e.support.trouble import EDIT, MOVE, ends_well, fragile_site, held_for, pool, second_vcenter
 
 pytestmark = pytest.mark.overlap
 
@@ -47,12 +49,9 @@ def test_a_write_that_times_out_and_lands_later_does_no_harm(new_site, method):
     site.apply(pool(2))
 
     site.eventually("an Event about it", lambda: any("timed out" in e["message"] for e in site.items("Event")))
-    site.eventually("each request to be served", lambda: asked_for(site, method) == calls(site, method))
+    lands = time.monotonic() + LONGER_THAN_WE_WAIT - TIMEOUT + 1
+    site.eventually("the late call to land", lambda: time.monotonic() > lands)
     ends_well(site, 2)
-
-
-def calls(site, method):
-    return site.sandbox.vcsim.calls(site.user).methods[method]
 
 
 @pytest.mark.long

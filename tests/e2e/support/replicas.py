@@ -1,7 +1,6 @@
 """Controllers that a test starts itself, in the place of the sandbox's."""
 
 import os
-import socket
 import subprocess
 from pathlib import Path
 
@@ -9,14 +8,10 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from sandboxlib import commands
+from sandboxlib.folder import free_address
 from sandboxlib.sandbox import Sandbox
 from sandboxlib.waiting import wait_for
 from tests.e2e.support.front import Front
-
-
-def free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return f"127.0.0.1:{free.getsockname()[1]}"
 
 
 class Replica(subprocess.Popen):

@@ -6,12 +6,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sandboxlib.folder import free_address
 from sandboxlib.inventory import inventory_of
 from sandboxlib.tools import vcsim_binary
 from sandboxlib.vcsim import Vcsim
 from sandboxlib.waiting import wait_for
 from tests.e2e.support.builders import CLUSTER, HOST_KEY, apart, compute_cluster, machine_set
-from tests.e2e.support.replicas import free_address
 from tests.e2e.support.site import Site, Sites
 
 MOVE, EDIT = "RelocateVM_Task", "ReconfigureComputeResource_Task"

@@ -158,6 +158,7 @@ def test_replace_says_when_no_health_check_covers_the_machine(spec):
 def test_our_mark_goes_with_the_violation_and_somebody_elses_stays():
     pool = Pool(repair="Replace")
     pool.put("a", "h2")
+    assert pool.annotated(names.REMEDIATE) == ["a"]
     pool.patch(names.MACHINE, "c", {"metadata": {"annotations": {names.REMEDIATE: ""}}})
 
     pool.put("a", "h1")

@@ -91,7 +91,9 @@ def test_more_machines_come_before_older_ones():
     assert set(Plan(sized(4), of_sizes(4, 2, 2)).waiting) == {"a"}
 
 
-def test_a_large_misfit_is_proven_without_a_search():
+def test_a_large_misfit_is_proven_without_a_search(monkeypatch):
+    monkeypatch.setattr(solver, "Budget", lambda steps, budget=solver.Budget: budget(0))
+
     plan = Plan(hosts(100), replicas(101, apart()))
 
     assert list(plan.waiting.values()) == [

@@ -12,6 +12,7 @@ from prometheus_client import REGISTRY
 from capv_affinity.kube.scope import EVERYTHING
 from capv_affinity.server import http, webhook
 from capv_affinity.server.admission import HOOKS
+from sandboxlib.folder import free_address
 from sandboxlib.pki import Authority
 from sandboxlib.waiting import wait_for
 from tests.builders import CAPV, obj
@@ -25,8 +26,8 @@ class Served:
         self.authority.issue(folder / "tls", "first", "servers")
         self.trust = ssl.create_default_context(cadata=self.authority.certificate.decode())
         self.reads, self.may_read = [], threading.Event()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.address = http.Address(*free.getsockname())
+        host, port = free_address().split(":")
+        self.address = http.Address(host, int(port))
         self.server = http.Server()
         self.server.serve_webhook(self.address, webhook.Webhook(HOOKS, self._read, EVERYTHING), folder)
 
