@@ -6,8 +6,7 @@ GROUP = "capv-affinity.io"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 
-HOME = "capv-affinity-system"
-"""The namespace that the controller is installed in, unless another is chosen."""
+DEFAULT_NAMESPACE = "capv-affinity-system"
 LEASE_NAME = "capv-affinity"
 
 DECLARATION = f"{GROUP}/placement"

@@ -19,7 +19,7 @@ def own_namespace() -> str:
     """The Pod's. Outside of one, where the controller is installed by default."""
     with suppress(OSError):
         return os.environ.get("POD_NAMESPACE") or _IN_POD.read_text().strip()
-    return names.HOME
+    return names.DEFAULT_NAMESPACE
 
 
 def namespace_of_context(context: str | None) -> str:
