@@ -30,9 +30,17 @@ from capv_affinity.reconcile.world import Options, World
 
 log = structlog.get_logger()
 
-_SHORTEST_REST = 0.02
 _GRACE = 4.0
 """Seconds that a stop gives to the writes that are under way."""
+
+
+def rest_after(work: float) -> float:
+    """Cluster API patches a new Machine's objects dozens of times, and a step for each would take a core from it.
+
+    So we rest four times as long as we have worked, within bounds that keep a Machine's wait short. After a long step
+    the webhook's thread still gets the interpreter for half of the time.
+    """
+    return max(work, min(max(0.1, 4 * work), 0.5))
 
 
 @dataclass(frozen=True)
@@ -93,8 +101,7 @@ class Controller:
             return
         self.health.step_ended()
         metrics.STEP_DURATION.observe(now() - began)
-        # Changes come in bursts. Resting as long as we worked leaves the interpreter to the other threads.
-        if not self.stopping.wait(max(_SHORTEST_REST, now() - began)):
+        if not self.stopping.wait(rest_after(now() - began)):
             self._changed.wait(None if wake_at is None else max(0, wake_at - now()))
 
     def _step(self) -> float | None:
