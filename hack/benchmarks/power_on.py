@@ -16,6 +16,8 @@ from sandboxlib.vcenter import VCenter
 from sandboxlib.waiting import wait_for
 
 POOL = 5
+ROUNDS = {3: 3, 15: 5, 100: 1}
+"""By the number of VMs. Three are too few to use up a small machine's cores, so they show our delay alone."""
 CLUSTER = "prod"
 OURS, STOCK = "ours", "stock"
 INVENTORY = inventory_of({"name": "c1", "drs": "fullyAutomated", "hosts": [host(f"esx-{n}") for n in range(10)]})
@@ -24,10 +26,10 @@ INVENTORY = inventory_of({"name": "c1", "drs": "fullyAutomated", "hosts": [host(
 def run(fraction: float) -> Iterator[Figure | Bound]:
     with sandbox_of(INVENTORY) as sandbox, closing(VCenter(sandbox.vcsim)) as vcenter:
         race = _Race(sandbox, vcenter)
-        ours, stock = race.medians(1, rounds=5, governed=False)
+        ours, stock = race.medians(1, rounds=3, governed=False)
         yield Bound(f"an ungoverned Machine, {ours:.2f} s against {stock:.2f} s, is later by", ours - stock, "s", 1)
-        for vms, rounds in ((15, 3), (100, 1)):
-            vms = max(POOL, round(vms * fraction))
+        for vms, rounds in ROUNDS.items():
+            vms = max(2, round(vms * fraction))
             yield Figure(f"until {vms} VMs are on, over stock CAPV", *race.medians(vms, rounds), "s", at_most=1.25)
 
 
@@ -50,6 +52,7 @@ class _Race:
         return median(seconds[OURS]), median(seconds[STOCK])
 
     def _time(self, namespace: str, vms: int, governed: bool) -> float:
+        self._clear()
         sizes = {f"pool{next(self._serials)}": min(POOL, vms - first) for first in range(0, vms, POOL)}
         began = time.time()
         for name, replicas in sizes.items():
@@ -63,10 +66,12 @@ class _Race:
         ruled = sum(len(rule.vms) for rule in self._vcenter.rules())
         if ruled != (vms if governed and namespace == OURS else 0):
             raise BenchmarkError(f"{ruled} of the {vms} VMs in namespace {namespace} are under a rule")
-        for name in sizes:
-            self._kube.delete("MachineSet", namespace, name)
-        wait_for("the pools to go", lambda: not self._kube.items("Machine", namespace), timeout=900, interval=1)
         return seconds
+
+    def _clear(self) -> None:
+        for pool in self._kube.items("MachineSet"):
+            self._kube.delete("MachineSet", pool["metadata"]["namespace"], pool["metadata"]["name"])
+        wait_for("the pools to go", lambda: not self._kube.items("Machine"), timeout=900, interval=1)
 
     def _are_provisioned(self) -> bool:
         clusters = self._kube.items("Cluster")
