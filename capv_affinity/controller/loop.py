@@ -1,5 +1,6 @@
 """The thread that decides: gather the world, step, hand the actions out, sleep until something changes."""
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -34,13 +35,13 @@ _GRACE = 4.0
 """Seconds that a stop gives to the writes that are under way."""
 
 
-def rest_after(work: float) -> float:
-    """Cluster API patches a new Machine's objects dozens of times, and a step for each would take a core from it.
+def rest_after(work: float, next_due: float) -> float:
+    """Cluster API patches a new Machine's objects dozens of times, and a step for each would take half a core.
 
-    So we rest four times as long as we have worked, within bounds that keep a Machine's wait short. After a long step
-    the webhook's thread still gets the interpreter for half of the time.
+    So we rest four times as long as we have worked: from 0.1 to 0.5 s, and only until something is due. But never less
+    than we have worked, which leaves the interpreter to the webhook for half of the time.
     """
-    return max(work, min(max(0.1, 4 * work), 0.5))
+    return max(work, min(max(0.1, 4 * work), 0.5, next_due))
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Controller:
             return
         self.health.step_ended()
         metrics.STEP_DURATION.observe(now() - began)
-        if not self.stopping.wait(rest_after(now() - began)):
+        if not self.stopping.wait(rest_after(now() - began, math.inf if wake_at is None else wake_at - now())):
             self._changed.wait(None if wake_at is None else max(0, wake_at - now()))
 
     def _step(self) -> float | None:
