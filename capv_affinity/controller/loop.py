@@ -1,6 +1,5 @@
 """The thread that decides: gather the world, step, hand the actions out, sleep until something changes."""
 
-import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from capv_affinity.controller.executor import Executor
 from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.health import Health
 from capv_affinity.controller.narrowing import Narrowing
+from capv_affinity.controller.pace import Pace
 from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.cache import Cache
@@ -33,15 +33,6 @@ log = structlog.get_logger()
 
 _GRACE = 4.0
 """Seconds that a stop gives to the writes that are under way."""
-
-
-def rest_after(work: float, next_due: float) -> float:
-    """Cluster API patches a new Machine's objects dozens of times, and a step for each would take half a core.
-
-    So we rest four times as long as we have worked: from 0.1 to 0.5 s, and only until something is due. But never less
-    than we have worked, which leaves the interpreter to the webhook for half of the time.
-    """
-    return max(work, min(max(0.1, 4 * work), 0.5, next_due))
 
 
 @dataclass(frozen=True)
@@ -63,6 +54,7 @@ class Controller:
         self._attempts = Attempts()
         self._arrivals = Arrivals()
         self._focus = Focus()
+        self._pace = Pace()
         self._options = settings.options
         self._narrowing = Narrowing(settings.scope)
         fence = Fence(is_leader)
@@ -102,7 +94,7 @@ class Controller:
             return
         self.health.step_ended()
         metrics.STEP_DURATION.observe(now() - began)
-        if not self.stopping.wait(rest_after(now() - began, math.inf if wake_at is None else wake_at - now())):
+        if not self.stopping.wait(self._pace.rest_after(began, now())):
             self._changed.wait(None if wake_at is None else max(0, wake_at - now()))
 
     def _step(self) -> float | None:

@@ -8,7 +8,7 @@ from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
 from capv_affinity.controller import health
-from capv_affinity.controller.loop import Controller, Settings, rest_after
+from capv_affinity.controller.loop import Controller, Settings
 from sandboxlib.waiting import wait_for
 
 
@@ -58,12 +58,3 @@ def test_one_failure_and_a_long_rest_leave_the_probe_passing_and_a_step_that_han
     probe.step_began()
     clock.return_value += health.PATIENCE
     assert probe.trouble()
-
-
-@pytest.mark.parametrize(
-    ("work", "next_due", "rest"),
-    [(0.001, 9, 0.1), (0.05, 9, 0.2), (0.3, 9, 0.5), (3, 9, 3), (0.1, 0.25, 0.25), (0.1, -1, 0.1)],
-    ids=["a floor", "four times", "a ceiling", "a long step", "something is due", "something is overdue"],
-)
-def test_the_rest_between_steps(work, next_due, rest):
-    assert rest_after(work, next_due) == rest
