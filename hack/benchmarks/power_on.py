@@ -1,7 +1,10 @@
-"""The time until new VMs are powered on, beside the same MachineSets in a namespace that has opted out."""
+"""The time until new VMs are powered on, beside the same MachineSets in a namespace that has opted out.
+
+A sandbox slows down with each VM that it has had, so neither side inherits one: each round of each gets its own.
+"""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import count
 from statistics import median
@@ -16,63 +19,64 @@ from sandboxlib.vcenter import VCenter
 from sandboxlib.waiting import wait_for
 
 POOL = 5
-ROUNDS = {3: 3, 15: 5, 100: 1}
-"""By the number of VMs. Three are too few to use up a small machine's cores, so they show our delay alone."""
-CLUSTER = "prod"
-OURS, STOCK = "ours", "stock"
+ROUNDS = 3
+VMS = (3, 15, 100)
+"""Three are too few to use up a small machine's cores, so they show our delay alone."""
+NAMESPACE, CLUSTER = "team", "prod"
 INVENTORY = inventory_of({"name": "c1", "drs": "fullyAutomated", "hosts": [host(f"esx-{n}") for n in range(10)]})
 
 
 def run(fraction: float) -> Iterator[Figure | Bound]:
+    sizes = [max(2, round(vms * fraction)) for vms in VMS]
+    rounds = [(_round(sizes, opted_out=False), _round(sizes, opted_out=True)) for _ in range(ROUNDS)]
+    ours, stock = (list(zip(*side, strict=True)) for side in zip(*rounds, strict=True))
+    later = median(ours[0]) - median(stock[0])
+    yield Bound(f"an ungoverned Machine, {_range(ours[0])} against {_range(stock[0])}, is later by", later, "s", 1)
+    for vms, mine, theirs in zip(sizes, ours[1:], stock[1:], strict=True):
+        what = f"until {vms} VMs are on, {_range(mine)} over stock CAPV's {_range(theirs)}"
+        yield Figure(what, median(mine), median(theirs), "s", at_most=1.25)
+
+
+def _range(seconds: Sequence[float]) -> str:
+    return f"{min(seconds):.1f} to {max(seconds):.1f} s"
+
+
+def _round(sizes: Sequence[int], *, opted_out: bool) -> list[float]:
+    """The seconds for one Machine that declares nothing, and then for each size."""
     with sandbox_of(INVENTORY) as sandbox, closing(VCenter(sandbox.vcsim)) as vcenter:
-        race = _Race(sandbox, vcenter)
-        ours, stock = race.medians(1, rounds=3, governed=False)
-        yield Bound(f"an ungoverned Machine, {ours:.2f} s against {stock:.2f} s, is later by", ours - stock, "s", 1)
-        for vms, rounds in ROUNDS.items():
-            vms = max(2, round(vms * fraction))
-            yield Figure(f"until {vms} VMs are on, over stock CAPV", *race.medians(vms, rounds), "s", at_most=1.25)
+        team = _Team(sandbox, vcenter, opted_out)
+        team.boot(2)  # pays for logins and cold caches
+        return [team.boot(1, declares=False), *map(team.boot, sizes)]
 
 
-class _Race:
-    def __init__(self, sandbox: Sandbox, vcenter: VCenter) -> None:
-        self._kube, self._vcenter, self._serials = sandbox.kube, vcenter, count()
-        for namespace, labels in ((OURS, {}), (STOCK, {"capv-affinity.io/ignore": ""})):
-            self._kube.apply(manifest("v1", "Namespace", None, namespace, metadata={"labels": labels}))
-            self._kube.apply(template(namespace, CLUSTER, Location.first_of(INVENTORY)))
-            for obj in cluster_objects(namespace, CLUSTER, sandbox.vcsim):
-                self._kube.apply(obj)
-        wait_for("CAPV to reach vcsim", self._are_provisioned)
+class _Team:
+    def __init__(self, sandbox: Sandbox, vcenter: VCenter, opted_out: bool) -> None:
+        self._kube, self._vcenter, self._opted_out, self._serials = sandbox.kube, vcenter, opted_out, count()
+        labels = {"capv-affinity.io/ignore": ""} if opted_out else {}
+        self._kube.apply(manifest("v1", "Namespace", None, NAMESPACE, metadata={"labels": labels}))
+        self._kube.apply(template(NAMESPACE, CLUSTER, Location.first_of(INVENTORY)))
+        for obj in cluster_objects(NAMESPACE, CLUSTER, sandbox.vcsim):
+            self._kube.apply(obj)
 
-    def medians(self, vms: int, rounds: int, *, governed: bool = True) -> tuple[float, float]:
-        """Ours and stock, which take turns to go first."""
-        seconds: dict[str, list[float]] = {OURS: [], STOCK: []}
-        for turn in range(rounds):
-            for namespace in (STOCK, OURS) if turn % 2 == 0 else (OURS, STOCK):
-                seconds[namespace].append(self._time(namespace, vms, governed))
-        return median(seconds[OURS]), median(seconds[STOCK])
-
-    def _time(self, namespace: str, vms: int, governed: bool) -> float:
-        self._clear()
-        sizes = {f"pool{next(self._serials)}": min(POOL, vms - first) for first in range(0, vms, POOL)}
+    def boot(self, vms: int, *, declares: bool = True) -> float:
+        """From applying the MachineSets to the last power-on that vCenter records."""
+        wait_for("what came before to settle", self._is_settled, timeout=300, interval=1)
+        pools = {f"pool{next(self._serials)}": min(POOL, vms - first) for first in range(0, vms, POOL)}
         began = time.time()
-        for name, replicas in sizes.items():
-            self._kube.apply(machine_set(namespace, CLUSTER, name, replicas, governed=governed))
+        for name, replicas in pools.items():
+            self._kube.apply(machine_set(NAMESPACE, CLUSTER, name, replicas, governed=declares))
 
-        def all_on() -> list[float]:
-            moments = [at for vm, at in self._vcenter.boot_times().items() if vm.rpartition("-")[0] in sizes]
-            return moments if len(moments) == vms else []
+        def all_on() -> dict[str, float]:
+            boots = {vm: at for vm, at in self._vcenter.boot_times().items() if vm.rpartition("-")[0] in pools}
+            return boots if len(boots) == vms else {}
 
-        seconds = max(wait_for(f"{vms} VMs to power on", all_on, timeout=900, interval=1)) - began
-        ruled = sum(len(rule.vms) for rule in self._vcenter.rules())
-        if ruled != (vms if governed and namespace == OURS else 0):
-            raise BenchmarkError(f"{ruled} of the {vms} VMs in namespace {namespace} are under a rule")
-        return seconds
+        boots = wait_for(f"{vms} VMs to power on", all_on, timeout=900, interval=2)
+        ruled = sum(len(rule.vms & boots.keys()) for rule in self._vcenter.rules())
+        if ruled != (vms if declares and not self._opted_out else 0):
+            raise BenchmarkError(f"{ruled} of the {vms} VMs are under a rule")
+        return max(boots.values()) - began
 
-    def _clear(self) -> None:
-        for pool in self._kube.items("MachineSet"):
-            self._kube.delete("MachineSet", pool["metadata"]["namespace"], pool["metadata"]["name"])
-        wait_for("the pools to go", lambda: not self._kube.items("Machine"), timeout=900, interval=1)
-
-    def _are_provisioned(self) -> bool:
-        clusters = self._kube.items("Cluster")
-        return all(condition(cluster, "InfrastructureReady").get("status") == "True" for cluster in clusters)
+    def _is_settled(self) -> bool:
+        clusters, machines = self._kube.items("Cluster"), self._kube.items("Machine")
+        is_provisioned = all(condition(cluster, "InfrastructureReady").get("status") == "True" for cluster in clusters)
+        return is_provisioned and all(machine.get("status", {}).get("phase") == "Running" for machine in machines)
