@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import count
+from math import ceil
 from statistics import median
 
 from benchmarks.figure import BenchmarkError, Bound, Figure
@@ -28,7 +29,8 @@ INVENTORY = inventory_of({"name": "c1", "drs": "fullyAutomated", "hosts": [host(
 
 def run(fraction: float) -> Iterator[Figure | Bound]:
     sizes = [max(2, round(vms * fraction)) for vms in VMS]
-    rounds = [(_round(sizes, opted_out=False), _round(sizes, opted_out=True)) for _ in range(ROUNDS)]
+    turns = range(ceil(ROUNDS * fraction))
+    rounds = [(_round(sizes, opted_out=False), _round(sizes, opted_out=True)) for _ in turns]
     ours, stock = (list(zip(*side, strict=True)) for side in zip(*rounds, strict=True))
     later = median(ours[0]) - median(stock[0])
     yield Bound(f"an ungoverned Machine, {_range(ours[0])} against {_range(stock[0])}, is later by", later, "s", 1)

@@ -61,7 +61,7 @@ COMMANDS = {
     "docker build *": _NO_DOCKER,
     "docker push *": _NO_DOCKER,
     "docker compose up *": _NO_DOCKER,
-    "hack/benchmark plan-speed plan-growth": RunBy("oracles/test_benchmarks.py", "test_each_comparison_gives_a_figure"),
+    "hack/benchmark*": RunBy("oracles/test_benchmarks.py", "test_each_benchmark_gives_its_figures"),
     "hack/generate": RunBy("unit/test_generated.py", "test_the_generator_mends_what_is_stale"),
     "*hack/test*": _THE_SUITE,
     "*hack/run pytest tests/*": _THE_SUITE,

@@ -1,21 +1,25 @@
-"""The benchmarks of `plan` still run. At this size their figures mean nothing, so no goal is asked for."""
+"""The benchmarks still run. At this size their figures mean nothing, so no goal is asked for."""
 
 import subprocess
 
 import pytest
 
+from benchmarks.__main__ import BENCHMARKS
 from benchmarks.figure import BenchmarkError
 from benchmarks.workload import Term, Workload
 from sandboxlib import ROOT
 
+FIGURES = {"plan-speed": 3, "plan-growth": 6, "power-on": 4, "fleet": 5, "reading": 4, "webhook": 2}
+
 
 @pytest.mark.long
-def test_each_comparison_gives_a_figure():
-    command = [ROOT / "hack/benchmark", "plan-speed", "plan-growth", "--fraction", "0.04"]
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_each_benchmark_gives_its_figures(name):
+    command = [ROOT / "hack/benchmark", name, "--fraction", "0.04"]
 
     result = subprocess.run(command, capture_output=True, text=True)
 
-    assert (result.stderr, result.stdout.count("(goal: ")) == ("", 9)
+    assert (result.stderr, result.stdout.count("(goal: ")) == ("", FIGURES[name])
 
 
 @pytest.mark.parametrize(
