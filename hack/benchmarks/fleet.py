@@ -16,6 +16,7 @@ from sandboxlib.waiting import wait_for
 MACHINES = 5000
 IDLE_SECONDS = 60
 NEWCOMERS = 7
+# Leases are left out because the apiserver renews one of its own.
 _WRITES = re.compile(
     r'^apiserver_request_total\{(?!.*resource="leases").*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".* (\S+)$', re.MULTILINE
 )

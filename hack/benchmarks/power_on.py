@@ -35,7 +35,7 @@ def run(fraction: float) -> Iterator[Figure | Bound]:
     later = median(ours[0]) - median(stock[0])
     yield Bound(f"an ungoverned Machine, {_range(ours[0])} against {_range(stock[0])}, is later by", later, "s", 1)
     for vms, mine, theirs in zip(sizes, ours[1:], stock[1:], strict=True):
-        what = f"until {vms} VMs are on, {_range(mine)} over stock CAPV's {_range(theirs)}"
+        what = f"until {vms} VMs are on, {_range(mine)} over {_range(theirs)} opted out"
         yield Figure(what, median(mine), median(theirs), "s", at_most=1.25)
 
 

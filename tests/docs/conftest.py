@@ -30,6 +30,9 @@ def product(block, checkout):
     shutil.copytree(ROOT / "capv_affinity", checkout / "capv_affinity")
     subprocess.run(["git", "init", "--quiet"], check=True)
     subprocess.run(["git", "apply", "--unidiff-zero"], input=diffs, text=True, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "ruff", "check", f"--config={ROOT}/pyproject.toml", "capv_affinity"], check=True
+    )
 
     def run_the_copy(*arguments):
         done = subprocess.run([sys.executable, "-c", MAIN, *arguments], capture_output=True, text=True)

@@ -133,6 +133,7 @@ def test_namespaces_and_contexts_are_kubectls(tenant, vcenters, apiserver, tmp_p
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
 
     assert "no vSphere Machines in the namespace default; try -A" in run("audit").out
+    assert run("audit", "-n", "defualt").refusal == "there is no namespace defualt"
     assert fatal_hosts(run("audit", "--context", "team", "-o", "json")) == {"prod": ["h1"]}
     assert f"{tenant.name}/prod" in run("audit", "-A", "--keep-going").out
     assert "cannot load the kubeconfig" in run("audit", "--context", "nowhere").refusal

@@ -28,6 +28,7 @@ def register(commands: Any) -> None:
 
 
 def audit(options: argparse.Namespace) -> int:
+    from capv_affinity.api import names
     from capv_affinity.cli.logins import sight
     from capv_affinity.cli.management import blind_spots, open_cluster
     from capv_affinity.reconcile.members import access_of
@@ -37,6 +38,8 @@ def audit(options: argparse.Namespace) -> int:
     from capv_affinity.translate.obstacle import Obstacle
 
     client, namespace, objects = open_cluster(options, everywhere=options.all_namespaces)
+    if namespace and names.NAMESPACE not in objects.unknown and not objects.get(names.NAMESPACE, "", namespace):
+        raise UnusableError(f"there is no namespace {namespace}")  # or a slip would pass a pipeline's gate
     machines = every_machine(objects)
     sightings, failures = sight(client, machines, machines, options)
     if failures and not (options.keep_going and sightings):
