@@ -120,7 +120,7 @@ def test_an_edit_finds_its_rule_by_key_and_keeps_the_uuid(dc, vms):
 def test_an_edit_with_only_a_name_is_refused(dc, vms):
     dc.add_rule("r", vms[:2])
 
-    with pytest.raises(InvalidArgument, match="there is no"):
+    with pytest.raises(InvalidArgument, match="a rule named r already exists"):
         dc.reconfigure(rulesSpec=[apart("edit", "r", vms)])
 
 
