@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("tests.e2e.support")  # so that their verdicts say what differs
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _none_of_the_developers_settings(tmp_path_factory):

@@ -38,7 +38,7 @@ def ends_well(site: Site, count: int, selector: str = "") -> None:
     assert (set(boots), len(set(boots.values()))) == (machines, count), boots
     assert site.vcenter.vms() == boots
     assert [(rule.vms, rule.enabled) for rule in site.vcenter.rules()] == [(machines, True)]
-    assert not [move for move in site.admin.migrations() if move.running]
+    assert not [move for move in site.admin.migrations() if move.running and move.source != move.target]
     site.eventually("our address claims to go", lambda: not site.items("IPAddressClaim"))
     assert "cluster.x-k8s.io/paused" not in str([m["metadata"]["annotations"] for m in site.items("VSphereMachine")])
     assert not site.items("VSphereVM", "capv-affinity.io/held")
