@@ -11,7 +11,7 @@ from functools import cache, partial
 from capv_affinity.api.objects import Unknown
 from capv_affinity.cli.exits import UnusableError
 from capv_affinity.cli.trust import shared_from
-from capv_affinity.cli.vcenter import NamedServer, named_servers, read_vcenter
+from capv_affinity.cli.vcenter import for_every_server, named_servers, read_vcenter
 from capv_affinity.controller.credentials import address_of, endpoint_for
 from capv_affinity.inventory.model import Inventory
 from capv_affinity.kube.client import Client, KubeError
@@ -29,10 +29,7 @@ def endpoints_for(client: Client, access: Access, options: argparse.Namespace) -
     if the user has named it too; and then what the user says of its certificate counts, and not the author's word."""
     address = address_of(access.server)
     named = [each for each in named_servers(options, os.environ) if address and address_of(each.server) == address]
-    everywhere = NamedServer(
-        insecure=options.insecure_skip_vcenter_verification, ca_bundle=options.vcenter_ca_file or ""
-    )
-    user = named[0] if named else everywhere
+    user = named[0] if named else for_every_server(options)
     shared = shared_from(options)
     if named and not shared.spelling_of(access.server):
         shared = replace(shared, servers={**shared.servers, user.server: user.thumbprint})

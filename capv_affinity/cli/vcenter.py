@@ -26,6 +26,10 @@ class NamedServer(NamedTuple):
         return f"NamedServer({self.server!r})"
 
 
+def for_every_server(options: argparse.Namespace) -> NamedServer:
+    return NamedServer(insecure=options.insecure_skip_vcenter_verification, ca_bundle=options.vcenter_ca_file or "")
+
+
 def named_servers(options: argparse.Namespace, environment: Mapping[str, str]) -> list[NamedServer]:
     """Those of the flags, govc and clusterctl, in that order.
 
@@ -42,11 +46,10 @@ def named_servers(options: argparse.Namespace, environment: Mapping[str, str]) -
     govc = govc._replace(ca_bundle=environment.get("GOVC_TLS_CA_CERTS", ""))
     sources = flags, govc, clusterctl
     servers = list(dict.fromkeys(source.server for source in sources if source.server))
-    everywhere = NamedServer(
-        insecure=options.insecure_skip_vcenter_verification, ca_bundle=options.vcenter_ca_file or ""
-    )
     return [
-        _first_set(everywhere, *(source for source in sources if (source.server or servers[0]) == server))
+        _first_set(
+            for_every_server(options), *(source for source in sources if (source.server or servers[0]) == server)
+        )
         for server in servers
     ]
 

@@ -87,8 +87,8 @@ def _compliance(member: Member, progress: Progress, view: View | None) -> Verdic
         return "True" if obstacle.reason is Reason.RULES_FAILED else "Unknown", obstacle.reason, obstacle.message
     if note:
         return "True", note.reason, note.message
-    if view and (partner := view.schedule.shares.get(key)):
-        return "True", SHARING, f"Shares with {partner.partition('/')[2]} until the rollout removes one of them"
+    if view and (partner := view.schedule.partner_of(key)):
+        return "True", SHARING, f"Shares with {partner} until the rollout removes one of them"
     rules = view.rulebook.covering.get(member.vm.id, []) if view and member.vm else []
     if any(is_split(rule) for rule in rules):
         message = "Too many VM-VM rules would be needed, so the hosts are split between the VM and its peers"

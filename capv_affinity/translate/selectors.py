@@ -7,9 +7,9 @@ from capv_affinity.api.terms import HostExpression
 from capv_affinity.scheduler.selectors import Requirement, Selector
 
 
-def read_selector(written: object, field: str = "") -> Selector:
-    """Raises InvalidError, whose message begins with `field`."""
-    return to_selector(LabelSelector.parse(written, *filter(None, [field])))
+def read_selector(written: object, *prefix: str) -> Selector:
+    """Raises InvalidError, whose message begins with the fields in `prefix`."""
+    return to_selector(LabelSelector.parse(written, *prefix))
 
 
 def to_selector(selector: LabelSelector | None, *more: Requirement) -> Selector:
