@@ -31,7 +31,7 @@ from sandboxlib.waiting import wait_for
 
 MACHINES, HOSTS, POOL, REQUESTS = 1000, 40, 50, 2000
 BUDGET_MS = 100
-LEAST_BUSY = 0.2
+LEAST_BUSY = 0.35
 """The deciding thread rests at least as long as it has worked, so it is never busy for more than half of the time."""
 
 _SPEC = {"template": TEMPLATE, "datacenter": "dc1", "network": {"devices": [{"networkName": "VM Network"}]}}

@@ -120,3 +120,9 @@ def test_a_malformed_option_is_exit_2_and_is_named(capsys, argument):
 @pytest.mark.usefixtures("kubeconfig")
 def test_options_that_make_no_sense_are_refused_before_any_server_is_asked(capsys, arguments, cause):
     assert cause in refusal(capsys, *arguments)
+
+
+def test_an_authority_that_is_not_pem_is_exit_2_and_shows_no_token(kubeconfig, capsys, dead_server):
+    kubeconfig.write_text(config_for(dead_server, **{"certificate-authority-data": "bm90IFBFTQ=="}))
+
+    assert refusal(capsys).startswith("capv-affinity: ")

@@ -51,7 +51,7 @@ def test_a_write_that_times_out_and_lands_later_does_no_harm(new_site, method):
     site.eventually("an Event about it", lambda: any("timed out" in e["message"] for e in site.items("Event")))
     lands = time.monotonic() + LONGER_THAN_WE_WAIT - TIMEOUT + 1
     site.eventually("the late call to land", lambda: time.monotonic() > lands)
-    ends_well(site, 2)
+    ends_well(site, 2, late_move=method == MOVE)
 
 
 @pytest.mark.long

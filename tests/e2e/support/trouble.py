@@ -30,15 +30,16 @@ def pool(replicas: int, name: str = "web", **options: object) -> dict:
     return machine_set(name, replicas, apart(HOST_KEY), **options)
 
 
-def ends_well(site: Site, count: int, selector: str = "") -> None:
-    """No wrong boot, no stuck Machine, and nothing left behind."""
+def ends_well(site: Site, count: int, selector: str = "", *, late_move: bool = False) -> None:
+    """No wrong boot, no stuck Machine, and nothing left behind. A `late_move` may find its VM running on its host."""
     __tracebackhide__ = True
     machines = {machine["metadata"]["name"] for machine in site.running(count, selector)}
     boots = site.vcenter.first_boots()
     assert (set(boots), len(set(boots.values()))) == (machines, count), boots
     assert site.vcenter.vms() == boots
     assert [(rule.vms, rule.enabled) for rule in site.vcenter.rules()] == [(machines, True)]
-    assert not [move for move in site.admin.migrations() if move.running and move.source != move.target]
+    live = [move for move in site.admin.migrations() if move.running]
+    assert not [move for move in live if not (late_move and move.source == move.target)]
     site.eventually("our address claims to go", lambda: not site.items("IPAddressClaim"))
     assert "cluster.x-k8s.io/paused" not in str([m["metadata"]["annotations"] for m in site.items("VSphereMachine")])
     assert not site.items("VSphereVM", "capv-affinity.io/held")
