@@ -122,6 +122,19 @@ spec:
                 maxItems: 64
                 minItems: 1
                 type: array
+              evacuation:
+                description: 'The ways by which the VM may leave a host that is entering maintenance. The first that is possible
+                  is used. An
+
+                  empty list forbids them all. Unset, the VM is left to DRS or an administrator.'
+                items:
+                  enum:
+                  - Migrate
+                  - Shutdown
+                  - Replace
+                  type: string
+                maxItems: 3
+                type: array
               group:
                 description: Places the Machine's pool as a whole.
                 properties:

@@ -17,6 +17,7 @@ spec:
             requiredDuringSchedulingIgnoredDuringExecution:
               topologyKey: vmware.io/hostname
           datastores: [local-*]
+          evacuation: [Shutdown]  # For maintenance, drain the Node and shut the VM down until its host is back.
     spec:
       clusterName: sandbox
       bootstrap: {dataSecretName: sandbox-bootstrap}

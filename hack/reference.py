@@ -189,13 +189,18 @@ def _marks() -> str:
                     if (key := getattr(module, name)).startswith(f"{names.GROUP}/"):
                         lines.append(_mark(f"`{key}`", text))
     foreign = (value for value in vars(names).values() if isinstance(value, str))
-    read = sorted({name for name in foreign if name.startswith("cluster.x-k8s.io/")} - {names.PAUSED, names.REMEDIATE})
+    evacuating = f"As `{names.FOR_EVACUATION}`, set by `evacuation`."
+    written = {
+        names.PAUSED: f"Annotation on a VSphereMachine or VSphereVM. As `{capv_names.PAUSED_BY_US}`, our hold.",
+        names.REMEDIATE: f"Annotation on a Machine. As `{names.REMEDIATE_BY_US}`, set by `repair` or `rebalance`.",
+        names.SKIP_REMEDIATION: "Annotation on a Machine.",
+    }
+    read = sorted({name for name in foreign if name.startswith("cluster.x-k8s.io/")} - written.keys())
     return "\n".join(
         (
             *lines,
             _mark(f"`{names.NODE_LABEL_PREFIX}NAME`", "Label on a Machine and its Node: a key of `nodeLabels`."),
-            _mark(f"`{names.PAUSED}`", f"Annotation on a VSphereMachine: as `{capv_names.PAUSED_BY_US}`, our hold."),
-            _mark(f"`{names.REMEDIATE}`", f"Annotation on a Machine: as `{names.REMEDIATE_BY_US}`, `repair: Replace`."),
+            *(_mark(f"`{name}`", f"{text} {evacuating}") for name, text in written.items()),
             "",
             f"These names of Cluster API are only read: {', '.join(f'`{name}`' for name in read)}.\n",
         )

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from capv_affinity.api.documents import DocumentError, load_documents
 from capv_affinity.api.model import InvalidError, Model, Suggesting
@@ -16,6 +16,13 @@ Ratio = Annotated[float, Field(gt=0, le=1000, allow_inf_nan=False)]
 Patterns = Annotated[
     tuple[Annotated[str, Field(min_length=1, max_length=256)], ...], Field(min_length=1, max_length=64)
 ]
+EvacuationWay = Annotated[Literal["Migrate", "Shutdown", "Replace"], Suggesting]
+
+
+def _each_once(ways: tuple[str, ...]) -> tuple[str, ...]:
+    if repeated := [way for way in ways if ways.count(way) > 1]:
+        raise ValueError(f"lists {repeated[0]} more than once")
+    return ways
 
 
 class GroupKey(Model):
@@ -74,6 +81,9 @@ class Declaration(Model):
     maintenance: Annotated[Literal["Hold", "Yield"], Suggesting] | None = None
     """When a host cannot be emptied within the rules: report it, or take the VM out of its rules until a valid host is
     back, and then migrate it there. Unset, Hold."""
+    evacuation: Annotated[tuple[EvacuationWay, ...], Field(max_length=3), AfterValidator(_each_once)] | None = None
+    """The ways by which the VM may leave a host that is entering maintenance. The first that is possible is used. An
+    empty list forbids them all. Unset, the VM is left to DRS or an administrator."""
     repair: Annotated[Literal["None", "Migrate", "Replace"], Suggesting] | None = None
     """When a running VM violates a required term: report it, migrate it, or have its Machine replaced. Unset, None."""
     node_labels: tuple[TopologyKey, ...] = Field((), max_length=16)

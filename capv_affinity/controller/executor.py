@@ -15,7 +15,7 @@ from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.controller.workers import Workers
 from capv_affinity.controller.writer import ConflictError, UnconfirmedError, Writer
 from capv_affinity.kube.client import Client, KubeError
-from capv_affinity.model.actions import Action, EditRules, Move, Verb, Write
+from capv_affinity.model.actions import Action, EditRules, Move, VCenterAction, Verb, Write
 from capv_affinity.model.provider import Provider
 from capv_affinity.reconcile.attempts import Cause, Error
 from capv_affinity.vsphere.errors import BusyError, PrivilegeError, RefusedError, StaleError, VCenterError
@@ -55,7 +55,7 @@ class Executor:
         threading.Thread(target=self._confirm_writes, name="confirm", daemon=True).start()
 
     def submit(self, action: Action) -> None:
-        poller = None if isinstance(action, Write) else self._vcenters.pollers.get(action.session)
+        poller = self._vcenters.pollers.get(action.session) if isinstance(action, VCenterAction) else None
         if isinstance(action, Write):
             self._start(action, self._writers, (action.ref.namespace, action.cluster), partial(self._write, action))
         elif poller and isinstance(action, Move):

@@ -21,7 +21,7 @@ from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.cache import Cache
 from capv_affinity.kube.client import Client
 from capv_affinity.kube.scope import EVERYTHING, Scope
-from capv_affinity.model.actions import Action, Write
+from capv_affinity.model.actions import Action, VCenterAction
 from capv_affinity.model.provider import Provider
 from capv_affinity.model.sessions import Access
 from capv_affinity.model.snapshot import Options
@@ -131,6 +131,6 @@ class Controller:
 
     def _on_end(self, action: Action, error: Error | None) -> None:
         self._ended.put((action, now(), error))
-        if not isinstance(action, Write):
+        if isinstance(action, VCenterAction):
             self._vcenters.read_soon(action.session.server)
         self._changed.set()

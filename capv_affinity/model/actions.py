@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import Handle, Json, Ref, annotations_of, dig, uid_of
+from capv_affinity.model.nodes import NodeRef, NodeReport, NodeTask
 from capv_affinity.model.refusals import Refusal
 from capv_affinity.model.sessions import SessionId
 from capv_affinity.rules.model import Change
@@ -113,7 +114,41 @@ class Reread:
         return "reread", self.session
 
 
-Action = Write | Move | EditRules | Reread
+@dataclass(frozen=True)
+class ShutDown:
+    """Asks a guest to shut down, if its VM runs idle on `host`, that host is still entering maintenance, and the
+    provider is paused for the VM. It does not wait for the guest."""
+
+    session: SessionId
+    vm_object: Ref
+    vm: str
+    host: str
+    cluster: str = field(default="", compare=False)
+    purpose: ClassVar[str] = "shut the guest down"
+
+    @property
+    def key(self) -> Hashable:
+        return "shut down", self.vm_object
+
+
+@dataclass(frozen=True)
+class NodeCall:
+    """Runs one task on a Node of a workload cluster."""
+
+    node: NodeRef
+    task: NodeTask
+
+    @property
+    def key(self) -> Hashable:
+        return "node", self.node
+
+    @property
+    def purpose(self) -> str:
+        return f"{self.task.value} the Node {self.node.name}"
+
+
+VCenterAction = Move | EditRules | Reread | ShutDown
+Action = Write | NodeCall | VCenterAction
 InFlight = Mapping[Hashable, Action]
 """The actions that have started and whose effect the step's inputs may not show yet, by key."""
 
@@ -127,6 +162,14 @@ class Failure:
     count: int
     refusal: Refusal | None = None
     """This is set if a move failed and the destination host may be the cause."""
+
+
+class Answer(NamedTuple):
+    """The last success of a ShutDown or a NodeCall. Nothing that we watch shows it, so the controller remembers it."""
+
+    action: ShutDown | NodeCall
+    time: float
+    report: NodeReport | None = None
 
 
 def move_key(vm_object: Ref) -> Hashable:

@@ -9,6 +9,7 @@ from capv_affinity.api.conditions import Condition
 from capv_affinity.api.objects import Handle, Ref
 from capv_affinity.api.rollouts import Rollout
 from capv_affinity.inventory.model import Details
+from capv_affinity.model.evacuation import Automation, EvacuationRecord
 from capv_affinity.model.hardware import Hardware
 from capv_affinity.model.holds import Holds
 from capv_affinity.model.location import Location, Reach
@@ -114,7 +115,13 @@ class Machine:
     replacement_asked_by: str | None = None
     """The value of the annotation that asks a MachineHealthCheck to replace the Machine, or None if it is absent."""
     lacks_health_check: bool = False
-    """Whether the Machine declares `repair: Replace`, but no MachineHealthCheck covers it."""
+    """Whether the Machine asks for a `Replace`, but no MachineHealthCheck covers it."""
+    do_not_disrupt: bool = False
+    """Whether the Machine has the annotation that forbids us to migrate, shut down or replace it."""
+    evacuation: EvacuationRecord | None = None
+    """This is set while the Machine is being shut down or replaced for a host's maintenance."""
+    automation: Automation | None = None
+    """This is None if the provider cannot shut down or replace the Machine, or if nothing asks for that."""
     node_labels: NodeLabels | None = None
     """This is None if the Machine neither has nor wants such labels, or if the controller only observes."""
 

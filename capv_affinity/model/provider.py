@@ -78,3 +78,7 @@ class Provider(ABC):
 
     def boot_is_held(self, vm_object: Json | None) -> bool:
         return False
+
+    def is_paused_for_shutdown(self, vm_object: Json | None) -> bool:
+        """Return whether the provider would leave the VM off if its guest shut down now."""
+        return False

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from capv_affinity.inventory.model import Inventory
-from capv_affinity.model.actions import Failure, InFlight
+from capv_affinity.model.actions import Answer, Failure, InFlight
 from capv_affinity.model.location import Zones
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.model.sessions import SessionId
@@ -16,6 +16,10 @@ class Options:
     """If true, we hold no Machine and write nothing to vCenter."""
     repair_cooldown: float = 600.0
     """Seconds from the end of one repair in a Cluster to the start of the next."""
+    allows_shutdown: bool = True
+    """Whether we may use the workload clusters' kubeconfigs, which `evacuation: [Shutdown]` needs."""
+    settle_time: float = 60.0
+    """Seconds for which a quorum member has to be back before the next may go down. Health is reported with a lag."""
     batches: bool = True
     """Whether a new Machine waits a moment for others, so that they are decided together."""
 
@@ -41,6 +45,8 @@ class Snapshot:
     windows: Mapping[str, float] = field(default_factory=dict)
     """For each namespace, the time until which new Machines are collected so that they are placed together."""
     options: Options = field(default_factory=Options)
+    answers: Mapping[Hashable, Answer] = field(default_factory=dict)
+    """The recent answers from guests and workload clusters, by the key of their action."""
 
     @property
     def everyone(self) -> list[MachineState]:

@@ -1,4 +1,4 @@
-"""Remembers between steps which actions are in flight and which have failed. It is safe to lose both in a restart."""
+"""Remembers between steps which actions are in flight, and how they ended. It is safe to lose that in a restart."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from capv_affinity.api.objects import Unknown
-from capv_affinity.model.actions import Action, Failure, InFlight, Move, Write
+from capv_affinity.model.actions import Action, Answer, Failure, InFlight, Move, NodeCall, ShutDown, VCenterAction
+from capv_affinity.model.nodes import NodeReport
 from capv_affinity.model.refusals import Refusal
 from capv_affinity.model.sessions import Reading, SessionId
 
@@ -33,6 +34,7 @@ class Error(NamedTuple):
 @dataclass
 class Attempts:
     failures: dict[Hashable, Failure] = field(default_factory=dict)
+    answers: dict[Hashable, Answer] = field(default_factory=dict)
     _started: dict[Hashable, Action] = field(default_factory=dict)
     _ended: dict[Hashable, float] = field(default_factory=dict)
     _conflicts: dict[Hashable, tuple[int, float]] = field(default_factory=dict)
@@ -41,13 +43,18 @@ class Attempts:
     def start(self, action: Action) -> None:
         self._started[action.key] = action
 
-    def end(self, action: Action, now: float, error: Error | None = None) -> Failure | None:
+    def end(
+        self, action: Action, now: float, error: Error | None = None, report: NodeReport | None = None
+    ) -> Failure | None:
         """Record that an action ended, and return its failure, if any. The cache must already show a Write's result."""
         key = action.key
         self._ended[key] = now
         previous = self.failures.pop(key, None)
         conflicts, _ = self._conflicts.pop(key, (0, now))
+        self.answers.pop(key, None)
         if error is None:
+            if isinstance(action, ShutDown | NodeCall):
+                self.answers[key] = Answer(action, now, report)
             return None
         if error.cause is Cause.CONFLICT:
             self._conflicts[key] = conflicts + 1, now
@@ -67,7 +74,7 @@ class Attempts:
         reading that began after the action ended."""
         for key, ended in list(self._ended.items()):
             action = self._started[key]
-            reading = None if isinstance(action, Write) else readings.get(action.session)
+            reading = readings.get(action.session) if isinstance(action, VCenterAction) else None
             if reading is None or (isinstance(reading, Reading) and reading.began > ended):
                 del self._started[key], self._ended[key]
         self.failures = {
@@ -75,5 +82,6 @@ class Attempts:
             for key, failure in self.failures.items()
             if key in self._started or now < failure.retry_at + FORGOTTEN_AFTER
         }
+        self.answers = {key: answer for key, answer in self.answers.items() if now < answer.time + FORGOTTEN_AFTER}
         self._conflicts = {key: seen for key, seen in self._conflicts.items() if now < seen[1] + FORGOTTEN_AFTER}
         return dict(self._started)

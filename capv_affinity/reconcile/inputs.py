@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from capv_affinity.api import names
 from capv_affinity.api.conditions import Condition, Reason
 from capv_affinity.api.objects import Objects, Unknown
-from capv_affinity.model.actions import Failure
+from capv_affinity.model.actions import Answer, Failure
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.provider import Provider
 from capv_affinity.model.sessions import Access, Reading, SessionId
@@ -32,6 +32,7 @@ class Inputs:
     options: Options
     seen_off: Mapping[str, float] = field(default_factory=dict)
     """When a step first saw each VM that has booted as powered off, by Machine key."""
+    answers: Mapping[Hashable, Answer] = field(default_factory=dict)
 
     def session_of(self, machine: Machine) -> SessionId | Condition:
         """Return the session that has read a Machine's vCenter, or the reason why there is none."""

@@ -17,6 +17,7 @@ from capv_affinity.api import names
 from capv_affinity.api.objects import Objects, Unknown
 from capv_affinity.inventory.model import Details
 from capv_affinity.model.actions import Action, Failure, InFlight
+from capv_affinity.model.nodes import NodeReport
 from capv_affinity.model.provider import Provider
 from capv_affinity.model.sessions import Access, Reading, SessionId
 from capv_affinity.model.snapshot import Options
@@ -71,7 +72,7 @@ class Reconciler:
         in_flight = self._attempts.in_flight(readings, now)
         windows = self._batcher.windows(objects, now) if self.options.batches else {}
         deadlines = self._hold_timer.deadlines(objects, now)
-        memory = self._attempts.failures, windows, deadlines, self.options, self._seen_off
+        memory = self._attempts.failures, windows, deadlines, self.options, self._seen_off, self._attempts.answers
         inputs = Inputs(self.provider, objects, sessions, readings, *memory)
         was_partial = bool(self._dirty_tracker.resting)
         outcome = self._dirty_tracker.step(inputs, in_flight, now)
@@ -105,6 +106,9 @@ class Reconciler:
     def start(self, action: Action) -> None:
         self._attempts.start(action)
 
-    def finish(self, action: Action, now: float, error: Error | None = None) -> Failure | None:
-        """Record that an action ended, and return its failure, if any. The cache must already show a Write's result."""
-        return self._attempts.end(action, now, error)
+    def finish(
+        self, action: Action, now: float, error: Error | None = None, report: NodeReport | None = None
+    ) -> Failure | None:
+        """Record that an action ended, and return its failure, if any. The cache must already show a Write's result.
+        A NodeCall that has succeeded comes with its `report`."""
+        return self._attempts.end(action, now, error, report)

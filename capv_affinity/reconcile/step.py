@@ -177,7 +177,7 @@ class _Step:
             for peer in states[len(own) :]
         ]
         zones, inputs = self._provider.read_zones(self.objects), self.inputs
-        memory = reading.ended, self.in_flight, inputs.failures, inputs.windows, inputs.options
+        memory = reading.ended, self.in_flight, inputs.failures, inputs.windows, inputs.options, inputs.answers
         return Snapshot(session, reading.inventory, zones, self.now, states[: len(own)], peers, *memory)
 
     def _peers_of_other_logins(self, own: list[Machine]) -> list[Machine]:

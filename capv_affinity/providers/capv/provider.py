@@ -11,7 +11,7 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.provider import Dependencies, Provider
 from capv_affinity.model.sessions import Access
 from capv_affinity.policy.declarations import has_opted_out
-from capv_affinity.providers.capv import capv_names, gates, holds, provisioning, reader
+from capv_affinity.providers.capv import automation, capv_names, gates, holds, provisioning, reader
 from capv_affinity.providers.capv.location import access_of, read_zones
 
 
@@ -86,6 +86,9 @@ class CapvProvider(Provider):
 
     def boot_is_held(self, vm_object: Json | None) -> bool:
         return holds.boot_is_held(vm_object)
+
+    def is_paused_for_shutdown(self, vm_object: Json | None) -> bool:
+        return automation.has_our_pause(vm_object)
 
 
 CAPV = CapvProvider()

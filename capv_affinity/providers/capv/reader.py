@@ -28,16 +28,18 @@ from capv_affinity.api.objects import (
 from capv_affinity.api.owners import replicas_of
 from capv_affinity.api.rollouts import rollout_of
 from capv_affinity.api.times import created
+from capv_affinity.model.evacuation import EvacuationRecord
 from capv_affinity.model.hardware import Hardware
 from capv_affinity.model.location import WIDE_KEYS, Location
 from capv_affinity.model.machine import Cluster, Machine, Owner, Removal, VmLookup
 from capv_affinity.model.peers import is_tag, with_terms_of_peers
 from capv_affinity.model.sessions import Access
 from capv_affinity.policy.declarations import Declarations, Declared, has_opted_out
-from capv_affinity.policy.disruption import Repair
+from capv_affinity.policy.disruption import Repair, is_not_to_be_disrupted
 from capv_affinity.policy.effective_policy import EffectivePolicy
 from capv_affinity.policy.node_labels import selectable_labels
 from capv_affinity.providers.capv import capv_names
+from capv_affinity.providers.capv.automation import CapvAutomation
 from capv_affinity.providers.capv.hardware import read_hardware
 from capv_affinity.providers.capv.health_checks import lacks_health_check
 from capv_affinity.providers.capv.holds import is_paused
@@ -125,6 +127,7 @@ class _Reader:
         provider_id, bios_uuid = dig(vsphere_machine, "spec", "providerID") or "", dig(vsphere_vm, "spec", "biosUUID")
         uuid = bios_uuid or provider_id.removeprefix("vsphere://")
         is_leaving = is_deleting(obj) or is_deleting(vsphere_machine) or is_deleting(vsphere_vm)
+        record = EvacuationRecord.parse(annotations[names.EVACUATION]) if names.EVACUATION in annotations else None
         is_outdated, is_requested = _is_outdated(obj, declared), names.DELETE_MACHINE in annotations
         return Machine(
             key=f"{namespace_of(obj)}/{name_of(obj)}",
@@ -153,6 +156,9 @@ class _Reader:
             yielded_from=annotations.get(names.YIELDED, ""),
             replacement_asked_by=annotations.get(names.REMEDIATE),
             lacks_health_check=policy.disruption.repair is Repair.REPLACE and self._lacks_health_check(policy),
+            do_not_disrupt=is_not_to_be_disrupted(obj),
+            evacuation=record,
+            automation=CapvAutomation(obj, vsphere_vm) if record or policy.disruption.evacuation else None,
             node_labels=None if self._observing else read_node_labels(obj, declared, objects),
         )
 
