@@ -14,8 +14,8 @@ from capv_affinity.api.conditions import Condition, Reason
 from capv_affinity.inventory.model import Drs, Host, HostState
 from capv_affinity.model.actions import annotate
 from capv_affinity.model.machine_state import MachineState
+from capv_affinity.placement.departures import Departure, find_departures
 from capv_affinity.placement.displacement import within_its_spreads
-from capv_affinity.placement.evacuation import Departure, evacuate
 from capv_affinity.placement.relocation import Plan, Relocation
 from capv_affinity.placement.remediation import Remediation, RemediationContext, why_immovable
 from capv_affinity.placement.returns import Returns
@@ -43,7 +43,7 @@ def _departures(context: RemediationContext) -> dict[str, Departure]:
     draining = {id for id, host in context.inventory.hosts.items() if host.state is HostState.ENTERING_MAINTENANCE}
     if not draining or not any(state.host in draining and state.machine.is_managed for state in context.released):
         return {}
-    return evacuate(context.inventory, context.snapshot.zones, context.released, draining)
+    return find_departures(context.inventory, context.snapshot.zones, context.released, draining)
 
 
 def _evacuated_from(state: MachineState, context: RemediationContext) -> Host | None:

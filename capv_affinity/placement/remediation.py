@@ -11,7 +11,7 @@ from capv_affinity.model.actions import Write
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.model.snapshot import Snapshot
-from capv_affinity.placement.evacuation import PASSTHROUGH
+from capv_affinity.placement.departures import PASSTHROUGH
 from capv_affinity.placement.partitions import Partition, partitions_of
 from capv_affinity.placement.relocation import Relocations
 from capv_affinity.placement.scheduling import Decision, Schedule

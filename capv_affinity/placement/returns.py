@@ -6,8 +6,8 @@ from functools import cached_property
 from capv_affinity.inventory.model import HostState, Inventory
 from capv_affinity.model.location import Zones
 from capv_affinity.model.machine_state import MachineState
+from capv_affinity.placement.departures import may_yield
 from capv_affinity.placement.displacement import with_every_host_up, within_its_spreads
-from capv_affinity.placement.evacuation import may_yield
 from capv_affinity.placement.relocation import Plan, Relocations
 
 

@@ -11,7 +11,7 @@ from capv_affinity.model.holds import Stage
 from capv_affinity.model.location import Reach, Zones
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
-from capv_affinity.placement.evacuation import Departure, evacuate
+from capv_affinity.placement.departures import Departure, find_departures
 from capv_affinity.placement.scheduling import Schedule
 from capv_affinity.plan.drain_load import HostLoad, load_afterwards
 from capv_affinity.terminal.words import counted, natural, some_of
@@ -106,7 +106,7 @@ def once_applied(states: Iterable[MachineState], result: Schedule) -> list[Machi
 
 def plan_drain(inventory: Inventory, zones: Zones, placed: Sequence[MachineState], hosts: Sequence[Host]) -> Drain:
     ids = {host.id for host in hosts}
-    departures = evacuate(inventory, zones, placed, ids)
+    departures = find_departures(inventory, zones, placed, ids)
     on_hosts = [state for state in placed if state.host in ids]
     on_hosts.sort(key=lambda state: (natural(state.machine.name), state.machine.key))
     steps = [Step(s.machine, inventory.hosts[s.host or ""], departures.get(s.machine.key)) for s in on_hosts]

@@ -8,7 +8,7 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState, StoredDecision
 from capv_affinity.model.refusals import Refusals
 from capv_affinity.placement import candidates, evaluation, maintenance, returns, rule_edits, scheduling
-from capv_affinity.placement.evacuation import evacuate
+from capv_affinity.placement.departures import evacuate
 from capv_affinity.placement.places import Attachments
 from capv_affinity.placement.relocation import Relocations
 from capv_affinity.placement.remediation import Remediation

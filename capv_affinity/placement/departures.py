@@ -49,7 +49,7 @@ class Departure(NamedTuple):
         )
 
 
-def evacuate(
+def find_departures(
     inventory: Inventory, zones: Zones, placed: Sequence[MachineState], hosts: Set[str]
 ) -> dict[str, Departure]:
     """Return a Departure by Machine key for each Machine on `hosts`, except those whose VM is powered off."""
