@@ -8,7 +8,7 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState, StoredDecision
 from capv_affinity.model.refusals import Refusals
 from capv_affinity.placement import candidates, evaluation, maintenance, returns, rule_edits, scheduling
-from capv_affinity.placement.departures import evacuate
+from capv_affinity.placement.departures import find_departures
 from capv_affinity.placement.places import Attachments
 from capv_affinity.placement.relocation import Relocations
 from capv_affinity.placement.remediation import Remediation
@@ -38,7 +38,7 @@ SEES_NO_FAILED_POWER_ON = property(lambda holds: HOLD_STATUS(holds)._replace(pow
 
 def evacuate_anywhere(inventory, *arguments):
     anywhere = next(iter(inventory.hosts.values()))
-    departures = evacuate(inventory, *arguments).items()
+    departures = find_departures(inventory, *arguments).items()
     return {key: each if each.host else each._replace(unruled=each.unruled or anywhere) for key, each in departures}
 
 
@@ -101,7 +101,7 @@ SABOTAGE = {
     "keeps quiet about a denial": (AllTerms, 8, admission, "note", lambda *_: None),
     "forgets where a lost VM was": (with_the_fleet_of(129), 6, observation, "StoredDecision", without_last_seen_host),
     "fights an administrator's rule": (AllTerms, 122, wanted, "without_conflicts", lambda wanted, _: (wanted, {})),
-    "yields with nowhere to go": (with_the_fleet_of(5), 6, maintenance, "evacuate", evacuate_anywhere),
+    "yields with nowhere to go": (with_the_fleet_of(5), 6, maintenance, "find_departures", evacuate_anywhere),
     "boots where DRS has put a peer": (
         with_the_fleet_of(1722),
         45,
