@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,21 @@ class Migration:
 
 @dataclass(frozen=True)
 class Write:
-    """A call that asked for a task, whether or not it was refused."""
+    """A call that asked for a task or for a guest's shutdown, whether or not it was refused."""
 
     method: str
     object: str
+    by: str
+
+
+@dataclass(frozen=True)
+class PowerChange:
+    """A VM that went on or off."""
+
+    vm: str
+    host: str
+    change: Literal["powerOn", "guestShutdown", "powerOff"]
+    """`powerOff` is a hard one."""
     by: str
 
 
@@ -73,6 +84,10 @@ class Admin:
         """Attach a disk of 1 GiB, as the vSphere CSI driver or the older in-tree driver does."""
         self._send("attach-volume", {"vm": vm, "datastore": datastore, "inTree": in_tree})
 
+    def set_guest(self, vm: str, guest: Literal["normal", "neverStops", "withoutTools"]) -> None:
+        """`neverStops` accepts ShutdownGuest, and runs until it is `normal` again. `withoutTools` refuses the call."""
+        self._send("set-guest", {"vm": vm, "guest": guest})
+
     def drop_mandatory(self, compute_cluster: str) -> None:
         """From now on, its VM-VM rules read back without the field `mandatory`."""
         self._send("drop-mandatory", {"computeCluster": compute_cluster})
@@ -99,6 +114,10 @@ class Admin:
     def writes(self, by: str | None = None) -> list[Write]:
         """Oldest first. What this class does is not among them."""
         return [Write(**entry) for entry in self._journal("writes", by)]
+
+    def power_changes(self, by: str | None = None) -> list[PowerChange]:
+        """Oldest first. A host's failure and HA's restarts are not among them."""
+        return [PowerChange(**entry) for entry in self._journal("power", by)]
 
     def remove(self) -> None:
         """Take the datacenter away, with all that is in it."""

@@ -36,8 +36,9 @@ class Calls:
 
     @property
     def writes(self) -> int:
-        """Calls that start a task, other than checks: all that can change a VM, a host or a cluster."""
-        return sum(n for name, n in self.methods.items() if name.endswith("_Task") and not name.startswith("Check"))
+        """Guest shutdowns, and calls that start a task other than a check: all that can change the inventory."""
+        tasks = sum(n for name, n in self.methods.items() if name.endswith("_Task") and not name.startswith("Check"))
+        return tasks + self.methods["ShutdownGuest"]
 
 
 class Vcsim:

@@ -24,6 +24,7 @@ type order struct {
 	NewName        string            `json:"newName"`
 	InTree         bool              `json:"inTree"`
 	DRS            string            `json:"drs"`
+	Guest          string            `json:"guest"`
 	Tags           map[string]string `json:"tags"`
 	Restart        *bool             `json:"restart"`
 }
@@ -81,6 +82,7 @@ func (v *vCenter) routeAdmin(mux *http.ServeMux) {
 		return nil, nil
 	}, "computeCluster")
 	route("rename-network", (*call).renameNetwork)
+	route("set-guest", (*call).setGuest, "vm")
 	route("attach-volume", (*call).attachVolume, "vm")
 	route("drop-mandatory", func(c *call, s scene) (any, error) {
 		c.dropsMandatory[s.cluster.Self] = true

@@ -148,6 +148,7 @@ func (c *call) ensureVMs(s *site, host *hostObject, specs []vmSpec) error {
 		vm, why := c.createOn(folder, host, get[dsObject](c, host.Datastore[0]), spec, nil)
 		if why == nil {
 			_, why = c.await(vm.PowerOnVMTask(c.ctx, &types.PowerOnVM_Task{This: vm.Self}))
+			c.followPower(vm)
 		}
 		if why != nil {
 			return fmt.Errorf("VM %s: %w", spec.Name, why.asError())

@@ -89,6 +89,8 @@ func (c *call) responder(method simulator.Method, injected fault) func() reply {
 		widenEventQuery(req)
 	case *types.CreateClusterEx:
 		return func() reply { return c.createClusterEx(req) }
+	case *types.ShutdownGuest:
+		return func() reply { return c.shutdownGuest(req) }
 	case *types.UnregisterVM:
 		return func() reply { return c.unregister(req) }
 	case *types.HasPrivilegeOnEntity:

@@ -59,7 +59,7 @@ func (c *call) refreshRecommendation(req *types.RefreshRecommendation) reply {
 func (c *call) migrateByDRS(vm *vmObject, counts ruleFilter) bool {
 	source, party := c.hostOf(vm), c.partyOf(vm)
 	if checkConnected(source) != nil || slices.ContainsFunc(party, func(member *vmObject) bool {
-		return c.drsMode(member) != types.DrsBehaviorFullyAutomated || c.checkIdle(member.Self) != nil
+		return c.drsMode(member) != types.DrsBehaviorFullyAutomated || cmp.Or(c.checkIdle(member.Self), checkMigratable(member)) != nil
 	}) {
 		return false
 	}

@@ -47,6 +47,7 @@ func (c *call) runHA(of *cluster) {
 			})
 			if none == nil {
 				c.shift(vm, target, byHA)
+				c.followPower(vm)
 				break
 			}
 		}

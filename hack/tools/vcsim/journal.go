@@ -15,10 +15,26 @@ const (
 	byForce = "force"
 )
 
+// How a VM's power changed.
+const (
+	poweredOn     = "powerOn"
+	poweredOff    = "powerOff"
+	guestShutdown = "guestShutdown"
+)
+
 // journal is what has happened, oldest first, and by name: the objects may be gone when a test asks.
 type journal struct {
 	migrations []migration
 	writes     []write
+	power      []powerChange
+}
+
+type powerChange struct {
+	Datacenter string `json:"datacenter"`
+	VM         string `json:"vm"`
+	Host       string `json:"host"`
+	Change     string `json:"change"`
+	By         string `json:"by"`
 }
 
 type migration struct {
@@ -30,7 +46,7 @@ type migration struct {
 	By         string `json:"by"`
 }
 
-// write is a call that asks for a task other than a check, whether or not it was then refused.
+// write is a call that asks for a guest's shutdown or for a task other than a check, whether or not it was then refused.
 type write struct {
 	Datacenter string `json:"datacenter"`
 	Method     string `json:"method"`
@@ -40,7 +56,7 @@ type write struct {
 
 func (c *call) noteWrite(method string, subject ref, user string) {
 	entity, ok := c.ctx.Map.Get(subject).(mo.Entity)
-	if ok && entity.Entity().Parent != nil && strings.HasSuffix(method, "_Task") {
+	if ok && entity.Entity().Parent != nil && (strings.HasSuffix(method, "_Task") || method == "ShutdownGuest") {
 		entry := write{Method: method, Object: entity.Entity().Name, By: user}
 		if datacenter := c.datacenterOf(entity); datacenter != nil {
 			entry.Datacenter = datacenter.Name
@@ -83,5 +99,7 @@ func (j *journal) of(datacenter string) map[string]any {
 			func(m migration) bool { return m.Datacenter != datacenter }),
 		"writes": slices.DeleteFunc(append([]write{}, j.writes...),
 			func(w write) bool { return w.Datacenter != datacenter }),
+		"power": slices.DeleteFunc(append([]powerChange{}, j.power...),
+			func(p powerChange) bool { return p.Datacenter != datacenter }),
 	}
 }

@@ -16,8 +16,9 @@ func (c *call) powerOn(req *types.PowerOnVM_Task) (any, *refusal) {
 			return nil, why
 		}
 	}
-	_, why = c.await(vm.PowerOnVMTask(c.ctx, req))
-	c.recountMemory(c.hostOf(vm))
+	if _, why = c.await(vm.PowerOnVMTask(c.ctx, req)); why == nil {
+		c.notePower(vm, poweredOn, c.ctx.Session.UserName)
+	}
 	return nil, why
 }
 
@@ -63,7 +64,21 @@ func (c *call) powerOff(req *types.PowerOffVM_Task) (any, *refusal) {
 	if why != nil {
 		return nil, why
 	}
-	_, why = c.await(vm.PowerOffVMTask(c.ctx, req))
-	c.recountMemory(c.hostOf(vm))
-	return nil, why
+	return nil, c.stopVM(vm, poweredOff, c.ctx.Session.UserName)
+}
+
+func (c *call) stopVM(vm *vmObject, how, by string) *refusal {
+	_, why := c.await(vm.PowerOffVMTask(c.ctx, &types.PowerOffVM_Task{This: vm.Self}))
+	if why == nil {
+		c.notePower(vm, how, by)
+	}
+	return why
+}
+
+// notePower enters a change of power in the journal, and updates what depends on it.
+func (c *call) notePower(vm *vmObject, change, by string) {
+	host := c.hostOf(vm)
+	c.journal.power = append(c.journal.power, powerChange{c.datacenterOf(host).Name, vm.Name, host.Name, change, by})
+	c.followPower(vm)
+	c.recountMemory(host)
 }

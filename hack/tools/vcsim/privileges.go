@@ -49,6 +49,8 @@ func (c *call) needs(request any) []need {
 		return []need{{"Host.Inventory.EditCluster", req.This}}
 	case *types.CreateVM_Task:
 		return []need{{"VirtualMachine.Inventory.Create", req.This}}
+	case *types.ShutdownGuest:
+		return []need{{"VirtualMachine.Interact.PowerOff", req.This}}
 	case *types.CheckRelocate_Task:
 		return []need{{"Resource.QueryVMotion", req.Vm}}
 	case *types.RelocateVM_Task:

@@ -95,7 +95,7 @@ func (c *call) planMove(vm *vmObject, spec *types.VirtualMachineRelocateSpec) (*
 		if why != nil || !isRunning(vm) {
 			return why
 		}
-		return cmp.Or(c.checkAdmission(host), c.checkRoom(host, vm), c.checkRules(vm, host, isMandatory))
+		return cmp.Or(checkMigratable(vm), c.checkAdmission(host), c.checkRoom(host, vm), c.checkRules(vm, host, isMandatory))
 	})
 	if why != nil {
 		return nil, why

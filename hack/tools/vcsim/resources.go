@@ -29,6 +29,18 @@ func (c *call) checkReservedCPU(host *hostObject, vm *vmObject) *refusal {
 	return nil
 }
 
+// checkMigratable refuses to migrate a running VM that has a passthrough device. A vGPU does not tie a VM to its host.
+func checkMigratable(vm *vmObject) *refusal {
+	for _, device := range vm.Config.Hardware.Device {
+		switch device.GetVirtualDevice().Backing.(type) {
+		case *types.VirtualPCIPassthroughDynamicBackingInfo, *types.VirtualPCIPassthroughDeviceBackingInfo:
+			fault := &types.DisallowedMigrationDeviceAttached{Fault: types.LocalizedMethodFault{Fault: new(types.NotSupported)}}
+			return refuse(fault, "%s runs with a passthrough device", vm.Name)
+		}
+	}
+	return nil
+}
+
 // checkDevices says whether another host has a VM's vGPU profiles, and a free device for each Dynamic DirectPath one.
 func (c *call) checkDevices(host *hostObject, vm *vmObject) *refusal {
 	missing := refuse(new(types.DeviceNotFound), "host %s lacks a free device for %s", host.Name, vm.Name)

@@ -39,6 +39,7 @@ type vCenter struct {
 	capacity map[ref]int64                  // bytes of each datastore
 	busy     map[ref]ref                    // the task that runs on a VM
 	drains   map[ref]*drain                 // the latest of each host
+	guests   map[ref]*guest                 // by VM
 	withheld map[string]*withholding        // by user
 	sessions map[string]*simulator.Registry // what each owns, by its key
 	ruleKey  int32                          // the last one assigned
@@ -72,6 +73,7 @@ func start(listen *url.URL, initial *inventory) (*vCenter, error) {
 		capacity: map[ref]int64{},
 		busy:     map[ref]ref{},
 		drains:   map[ref]*drain{},
+		guests:   map[ref]*guest{},
 		withheld: map[string]*withholding{},
 		sessions: map[string]*simulator.Registry{},
 		stamps:   stamps{of: map[ref]int{}},

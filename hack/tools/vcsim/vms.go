@@ -144,6 +144,7 @@ func (c *call) forget(vm *vmObject, datastores []ref) {
 	host := c.hostOf(vm)
 	c.set(host, "vm", slices.Clone(host.Vm))
 	c.leaveCluster(vm, c.clusterOf(host))
+	delete(c.guests, vm.Self)
 	for _, id := range datastores {
 		c.recountSpace(get[dsObject](c, id))
 	}
