@@ -53,10 +53,11 @@ def kube_apiserver(folder: Folder) -> Command:
 
 
 def kube_controller_manager(folder: Folder) -> Command:
+    controllers = "garbage-collector", "namespace", "serviceaccount", "replicaset", "disruption"
     return [
         kubernetes_binary("kube-controller-manager"),
         f"--kubeconfig={folder.kubeconfig}",
-        "--controllers=garbage-collector-controller,namespace-controller",
+        f"--controllers={','.join(f'{name}-controller' for name in controllers)}",
         "--leader-elect=false",
         "--secure-port=0",
         "--kube-api-qps=200",

@@ -1,4 +1,4 @@
-"""What the operating systems of the VMs would do, and no more: take an address, and join their Cluster.
+"""What the operating systems of the VMs would do: take an address, join their Cluster, and run Pods.
 
-The sandbox's one apiserver also stands in for every workload cluster, so Nodes and mirror Pods appear there.
+The sandbox's one apiserver also stands in for every workload cluster, so Nodes and Pods appear there.
 """

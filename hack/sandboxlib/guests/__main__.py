@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from sandboxlib.folder import Folder
-from sandboxlib.guests import clusters, nodes, vms
+from sandboxlib.guests import clusters, nodes, pods, vms
 from sandboxlib.guests.mirror import Mirror
 from sandboxlib.kube import Kube
 from sandboxlib.vcenter import VCenter
@@ -22,12 +22,14 @@ def main(folder: Folder) -> None:
     threading.Thread(target=clusters.supply_secrets, args=(folder, kube), daemon=True).start()
     changed = threading.Event()
     all_machines, all_nodes = Mirror(kube, "Machine", changed), Mirror(kube, "Node", changed)
+    all_pods = Mirror(kube, "Pod", changed)
     vcenter = None
     print("Guests are ready")
     while True:
         changed.clear()
         # Read before the VMs, so that a Node is never judged by a list that is older than its VM.
         machines, known_nodes = all_machines.objects().values(), all_nodes.objects().values()
+        pods.sync(kube, all_pods.objects().values(), known_nodes)
         try:
             vcenter = vcenter or VCenter(Vcsim(folder.settings.vcsim_url))
             nodes.sync(kube, machines, known_nodes, vms.boot(vcenter))

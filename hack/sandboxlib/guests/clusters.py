@@ -1,10 +1,14 @@
 """What a Cluster needs to take the sandbox's apiserver for its own."""
 
+import base64
+import json
 import threading
 import time
 from pathlib import Path
 
-from sandboxlib import manifests, pki
+import yaml
+
+from sandboxlib import manifests
 from sandboxlib.folder import Folder
 from sandboxlib.guests.mirror import Mirror
 from sandboxlib.kube import Kube, KubeError, Object
@@ -49,11 +53,11 @@ def supply_secrets(folder: Folder, kube: Kube) -> None:
 
 def _secrets(folder: Folder, cluster: Object) -> list[Object]:
     """They are Opaque, which tells KubeadmControlPlane to leave the kubeconfig alone. Nothing uses the etcd pair."""
-    contents = {"kubeconfig": {"value": folder.kubeconfig}}
-    if cluster["spec"].get("controlPlaneRef", {}).get("kind") == "KubeadmControlPlane" or "topology" in cluster["spec"]:
-        contents["etcd"] = {"tls.crt": folder.pki / "ca.crt"}
-        contents["apiserver-etcd-client"] = {"tls.crt": folder.pki / "tls.crt", "tls.key": folder.pki / "tls.key"}
     namespace, name, uid = (cluster["metadata"][field] for field in ("namespace", "name", "uid"))
+    contents = {"kubeconfig": {"value": _kubeconfig(folder, name)}}
+    if cluster["spec"].get("controlPlaneRef", {}).get("kind") == "KubeadmControlPlane" or "topology" in cluster["spec"]:
+        contents["etcd"] = {"tls.crt": (folder.pki / "ca.crt").read_text()}
+        contents["apiserver-etcd-client"] = {file: (folder.pki / file).read_text() for file in ("tls.crt", "tls.key")}
     owner = {"apiVersion": cluster["apiVersion"], "kind": "Cluster", "name": name, "uid": uid}
     return [
         manifest(
@@ -62,7 +66,15 @@ def _secrets(folder: Folder, cluster: Object) -> list[Object]:
             namespace,
             f"{name}-{purpose}",
             metadata={"labels": {CLUSTER_NAME: name}, "ownerReferences": [owner]},
-            data={field: pki.encoded(file) for field, file in files.items()},
+            data={field: base64.b64encode(text.encode()).decode() for field, text in texts.items()},
         )
-        for purpose, files in contents.items()
+        for purpose, texts in contents.items()
     ]
+
+
+def _kubeconfig(folder: Folder, name: str) -> str:
+    """The administrator's, in the form that Cluster API writes: YAML, with its names and an embedded certificate."""
+    config, user = json.loads(folder.kubeconfig.read_text()), f"{name}-admin"
+    config["clusters"][0]["name"], config["users"][0]["name"] = name, user
+    config["contexts"] = [{"name": f"{user}@{name}", "context": {"cluster": name, "user": user}}]
+    return yaml.safe_dump(config | {"current-context": f"{user}@{name}"})

@@ -9,36 +9,38 @@ from sandboxlib.tools import KUBERNETES_VERSION
 
 GUEST = "sandbox.capv-affinity.io/guest"
 REMINDERS = "sandbox.capv-affinity.io/reminders"
+MIRROR = "kubernetes.io/config.mirror"
 ROLE = "node-role.kubernetes.io/control-plane"
 UNREACHABLE = "node.kubernetes.io/unreachable"
 PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 STATIC_PODS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
-def sync(kube: Kube, machines: Iterable[Object], nodes: Iterable[Object], power: dict[str, bool]) -> None:
+def sync(kube: Kube, machines: Iterable[Object], nodes: Iterable[Object], boot_ids: dict[str, str | None]) -> None:
     ours = {node["spec"]["providerID"]: node for node in nodes if GUEST in node["metadata"].get("labels", {})}
-    for provider_id in ours.keys() - power.keys():
+    for provider_id in ours.keys() - boot_ids.keys():
         kube.delete("Node", None, ours[provider_id]["metadata"]["name"])
     for machine in machines:
         provider_id = machine["spec"].get("providerID")
-        if provider_id not in power:
+        if provider_id not in boot_ids:
             continue
-        on, node = power[provider_id], ours.get(provider_id)
+        boot_id, node = boot_ids[provider_id], ours.get(provider_id)
         is_ready = condition(node or {}, "Ready").get("status") == "True"
+        reported_boot_id = (node or {}).get("status", {}).get("nodeInfo", {}).get("bootID")
         try:
-            if node and is_ready and not on:
+            if node and is_ready and not boot_id:
                 _mark_unreachable(kube, node)
             elif "deletionTimestamp" in machine["metadata"]:
                 continue
-            elif on and not is_ready:
-                _join(kube, machine)
+            elif boot_id and not (is_ready and reported_boot_id == boot_id):
+                _join(kube, machine, node, boot_id)
             elif node and "nodeRef" not in machine.get("status", {}):
                 _remind(kube, machine, node)
         except KubeError as error:  # One Machine's trouble must not keep the others out.
             print(error)
 
 
-def _join(kube: Kube, machine: Object) -> None:
+def _join(kube: Kube, machine: Object, node: Object | None, boot_id: str) -> None:
     """Safe to repeat, and done only once the Node is Ready. A Node has no address, so that nothing dials it."""
     namespace = machine["metadata"]["namespace"]
     name = f"{machine['metadata']['name']}.{namespace}"  # Machines of every namespace share these Nodes.
@@ -47,13 +49,16 @@ def _join(kube: Kube, machine: Object) -> None:
     if runs_kubeadm:  # Otherwise KubeadmControlPlane tries to read this date from the Node's apiserver.
         expiry = {"machine.cluster.x-k8s.io/certificates-expiry": _now(datetime.timedelta(days=365))}
         kube.patch("KubeadmConfig", namespace, bootstrap["name"], {"metadata": {"annotations": expiry}})
-    labels = {GUEST: ""} | ({ROLE: ""} if runs_kubeadm else {})
-    taints = [{"key": ROLE, "effect": "NoSchedule"}] if runs_kubeadm else []
-    spec = {"providerID": machine["spec"]["providerID"], "taints": taints}
-    node = kube.apply(manifest("v1", "Node", None, name, metadata={"labels": labels}, spec=spec))
+    if node:  # It has booted again, and keeps its cordon and all else that others have set.
+        _set_unreachable_taints(kube, name, ())
+    else:
+        labels = {GUEST: ""} | ({ROLE: ""} if runs_kubeadm else {})
+        taints = [{"key": ROLE, "effect": "NoSchedule"}] if runs_kubeadm else []
+        spec = {"providerID": machine["spec"]["providerID"], "taints": taints}
+        node = kube.apply(manifest("v1", "Node", None, name, metadata={"labels": labels}, spec=spec))
     for component in STATIC_PODS if runs_kubeadm else ():
         _run_static_pod(kube, node, component)
-    info = {"kubeletVersion": machine["spec"].get("version", f"v{KUBERNETES_VERSION}")}
+    info = {"kubeletVersion": machine["spec"].get("version", f"v{KUBERNETES_VERSION}"), "bootID": boot_id}
     conditions = _conditions({"Ready": "True"} | dict.fromkeys(PRESSURES, "False"), reason="Simulated")
     kube.patch("Node", None, f"{name}/status", {"status": {"conditions": conditions, "nodeInfo": info}})
     print(f"{name} has joined")
@@ -62,9 +67,7 @@ def _join(kube: Kube, machine: Object) -> None:
 def _mark_unreachable(kube: Kube, node: Object) -> None:
     """Do what the node lifecycle controller does when a kubelet stops reporting, but without its grace period."""
     name = node["metadata"]["name"]
-    taints = [taint for taint in node["spec"].get("taints", []) if taint["key"] != UNREACHABLE]
-    taints += [{"key": UNREACHABLE, "effect": effect, "timeAdded": _now()} for effect in ("NoSchedule", "NoExecute")]
-    kube.patch("Node", None, name, {"spec": {"taints": taints}})
+    _set_unreachable_taints(kube, name, ("NoSchedule", "NoExecute"))
     for pod in (f"{component}-{name}" for component in STATIC_PODS if ROLE in node["metadata"]["labels"]):
         if kube.get("Pod", "kube-system", pod):
             not_ready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
@@ -73,6 +76,15 @@ def _mark_unreachable(kube: Kube, node: Object) -> None:
     conditions = _conditions(unknown, reason="NodeStatusUnknown", message="Kubelet stopped posting node status.")
     kube.patch("Node", None, f"{name}/status", {"status": {"conditions": conditions}})
     print(f"{name} is unreachable")
+
+
+def _set_unreachable_taints(kube: Kube, name: str, effects: Iterable[str]) -> None:
+    """A patch replaces the whole list, so it is made from a fresh read, and fails if the Node has changed since."""
+    node = kube.request("GET", kube.path("Node", None, name))
+    taints = [taint for taint in node["spec"].get("taints", []) if taint["key"] != UNREACHABLE]
+    taints += [{"key": UNREACHABLE, "effect": effect, "timeAdded": _now()} for effect in effects]
+    version = {"resourceVersion": node["metadata"]["resourceVersion"]}
+    kube.patch("Node", None, name, {"metadata": version, "spec": {"taints": taints}})
 
 
 def _remind(kube: Kube, machine: Object, node: Object) -> None:
@@ -96,7 +108,7 @@ def _run_static_pod(kube: Kube, node: Object, component: str) -> None:
     name = f"{component}-{owner['name']}"
     metadata = {
         "labels": {"tier": "control-plane", "component": component},
-        "annotations": {"kubernetes.io/config.mirror": component},
+        "annotations": {MIRROR: component},
         "ownerReferences": [owner],
     }
     spec = {
