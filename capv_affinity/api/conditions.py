@@ -22,6 +22,8 @@ class Reason(StrEnum):
     PEER_NOT_LOCATED = "PeerNotLocated"
     PEER_MOVING = "PeerMoving"
     VM_NOT_FOUND = "VMNotFound"
+    VM_AMBIGUOUS = "VMAmbiguous"
+    GOVERNED_ELSEWHERE = "GovernedElsewhere"
     CLONE_FAILED = "CloneFailed"
     MOVE_FAILED = "MoveFailed"
     POWER_ON_FAILED = "PowerOnFailed"

@@ -27,6 +27,8 @@ CORDONED = f"{GROUP}/cordoned"
 """Annotation on a Node that we have cordoned, and will uncordon."""
 NODE_LABEL_PREFIX = "capv-affinity.node.cluster.x-k8s.io/"
 """Begins each label of `nodeLabels` on a Machine. Cluster API copies labels under node.cluster.x-k8s.io to the Node."""
+MAY_MOVE = f"{NODE_LABEL_PREFIX}may-move"
+"""Annotation on a Machine that asks us to move its VM. Cluster API copies it to the Node, for `run --nodes`."""
 
 PAUSED = "cluster.x-k8s.io/paused"
 REMEDIATE = "cluster.x-k8s.io/remediate-machine"
@@ -55,6 +57,7 @@ class Kind(NamedTuple):
 
 NAMESPACE = Kind("", "Namespace")
 SECRET = Kind("", "Secret")
+NODE = Kind("", "Node")
 EVENT = Kind("", "Event")
 LEASE = Kind("coordination.k8s.io", "Lease")
 CLUSTER = Kind("cluster.x-k8s.io", "Cluster")

@@ -114,6 +114,15 @@ def is_deleting(obj: Json | None) -> bool:
     return bool(dig(obj, "metadata", "deletionTimestamp"))
 
 
+def differs_only_in_version(before: Json | None, after: Json | None) -> bool:
+    """Whether an update changed only fields that are not cached, as the heartbeat of a Node does."""
+    if before is None or after is None or before is after:
+        return False
+    return (
+        before | {"metadata": before["metadata"] | {"resourceVersion": after["metadata"]["resourceVersion"]}} == after
+    )
+
+
 def condition_of(obj: Json | None, kind: str) -> Json:
     return next((found for found in dig(obj, "status", "conditions") or () if found.get("type") == kind), {})
 

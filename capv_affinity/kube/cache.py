@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from http import HTTPStatus
 
 import structlog
 
-from capv_affinity.api.names import Kind
-from capv_affinity.api.objects import Json, Objects, Unknown
+from capv_affinity.api.names import NODE, Kind
+from capv_affinity.api.objects import Json, Objects, Unknown, differs_only_in_version, name_of
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.kube.store import Store
 
@@ -20,10 +20,17 @@ _LONGEST_RETRY = 15.0
 
 class Cache:
     def __init__(
-        self, client: Client, on_change: Callable[[Kind, Json | None], None], stop: threading.Event, namespace: str = ""
+        self,
+        client: Client,
+        on_change: Callable[[Kind, Json | None], None],
+        stop: threading.Event,
+        namespace: str = "",
+        namespaces: Mapping[Kind, str] | None = None,
     ) -> None:
-        """With a `namespace`, the cache holds only that namespace's objects and the cluster-scoped objects."""
+        """With a `namespace`, the cache holds only that namespace's objects and the cluster-scoped objects.
+        `namespaces` limits single kinds in the same way."""
         self._client, self._on_change, self._stop, self._namespace = client, on_change, stop, namespace
+        self._namespaces = namespaces or {}
         self.stores: dict[Kind, Store] = {}
         self._unwatched: dict[Kind, threading.Event] = {}
         self._last = Objects({})
@@ -58,7 +65,7 @@ class Cache:
         delay = _FIRST_RETRY
         while not (self._stop.is_set() or unwatched.is_set()):
             try:
-                objects, version = self._client.list(kind, self._namespace, store.as_kept)
+                objects, version = self._client.list(kind, self._namespaces.get(kind, self._namespace), store.as_kept)
                 store.replace(objects, version)
                 del objects  # otherwise the listed objects stay in memory for the whole watch
                 self._on_change(kind, None)
@@ -81,7 +88,7 @@ class Cache:
 
     def _follow(self, kind: Kind, store: Store, version: str, unwatched: threading.Event) -> str:
         """Apply events until the server ends the watch. Return the resourceVersion to resume from."""
-        with self._client.watch(kind, version, self._namespace) as events:
+        with self._client.watch(kind, version, self._namespaces.get(kind, self._namespace)) as events:
             for event in events:
                 if unwatched.is_set():
                     break
@@ -89,7 +96,9 @@ class Cache:
                 if event["type"] == "ERROR":
                     raise KubeError(obj.get("message", "the watch failed"), obj.get("code"))
                 version = obj["metadata"]["resourceVersion"]
+                node = store.get(("", name_of(obj))) if kind == NODE else None
                 store.on_event(event["type"], obj)
-                if event["type"] != "BOOKMARK":
+                is_heartbeat = node is not None and differs_only_in_version(node, store.get(("", name_of(obj))))
+                if event["type"] != "BOOKMARK" and not is_heartbeat:
                     self._on_change(kind, obj)
         return version

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from capv_affinity.api.objects import Json
+from capv_affinity.api.objects import Json, condition_of, dig
 from capv_affinity.kube.decoding import MAX_DEPTH
 
 Unread = dict[str, "Unread | None"]
@@ -14,12 +14,24 @@ _UNREAD: Unread = {
     "spec": {"kubeadmConfigSpec": None},
     "status": {"addresses": None, "network": None, "nodeInfo": None},
 }
+_UNREAD_OF_A_NODE: Unread = {"metadata": {**(_UNREAD["metadata"] or {}), "ownerReferences": None}}
 
 
 def slim(obj: Json, previous: Json | None = None) -> Json:
     """A copy, in which each part that equals that of the `previous` version is that very part."""
-    kept: Json = _copy(obj, previous, _UNREAD, 0)
+    unread = _UNREAD
+    if obj.get("kind") == "Node" and obj.get("apiVersion") == "v1":
+        obj, unread = obj | {"status": _lasting_status(obj)}, _UNREAD_OF_A_NODE
+    kept: Json = _copy(obj, previous, unread, 0)
     return kept
+
+
+def _lasting_status(node: Json) -> Json:
+    """Return the little that we read of a Node's status, which no heartbeat changes."""
+    return {
+        "conditions": [{"type": "Ready", "status": condition_of(node, "Ready").get("status", "Unknown")}],
+        "nodeInfo": {"systemUUID": dig(node, "status", "nodeInfo", "systemUUID") or ""},
+    }
 
 
 def _copy(value: Any, previous: Any, unread: Unread | None, depth: int) -> Any:

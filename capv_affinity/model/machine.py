@@ -29,6 +29,26 @@ class Cluster(NamedTuple):
     """The host and port of its control plane. They are part of the names of our rules."""
     repair_log: str
     """The value of the Cluster's annotation that lists its latest repairs."""
+    is_stand_in: bool = False
+    """Whether there is no Cluster object, and `handle` only keeps the repair log. Its UID is empty if it is missing."""
+
+    @property
+    def log_name(self) -> str:
+        """Where the repair log is, for use in messages."""
+        if self.is_stand_in:
+            return f"the annotation {names.REPAIRS} of {self.handle.ref}"
+        return f"the Cluster's annotation {names.REPAIRS}"
+
+
+class Role(NamedTuple):
+    is_control_plane: bool = False
+    is_etcd: bool = False
+    """Whether the Machine is labelled as an etcd member. Those of a stacked control plane often are not."""
+    quorum: str = ""
+    """The quorum of its Cluster that the Machine belongs to, whatever owns it: "controlPlane", "etcd" or ""."""
+
+
+WORKER = Role()
 
 
 class Owner(NamedTuple):
@@ -45,6 +65,12 @@ class VmLookup(NamedTuple):
     instance_uuid: str = ""
     bios_uuid: str = ""
     name: str = ""
+    id: str = ""
+    """The VM's id, if the provider has searched vCenter itself. Nothing else is tried then."""
+    problem: Condition | None = None
+    """Why the provider's own search has not led to exactly one VM."""
+    candidates: frozenset[str] = frozenset()
+    """The ids of the VMs that may be the Machine's. Their rules are left as they are."""
 
 
 class Removal(NamedTuple):
@@ -94,6 +120,7 @@ class Machine:
     """Whether the Machine's declarations, or other Machines' terms that select it, depend on vSphere tags."""
     holds: Holds | None = None
     """This is None if the provider cannot hold the Machine, which then counts as released from the start."""
+    role: Role = WORKER
     cluster: Cluster | None = None
     owner: Owner | None = None
     obstacle: Condition | None = None
@@ -124,6 +151,10 @@ class Machine:
     """This is None if the provider cannot shut down or replace the Machine, or if nothing asks for that."""
     node_labels: NodeLabels | None = None
     """This is None if the Machine neither has nor wants such labels, or if the controller only observes."""
+    may_have_devices: bool = False
+    """Whether only vCenter can tell if the VM has passthrough devices."""
+    remark: Condition | None = None
+    """Why the provider lets us only observe the Machine, whatever it declares."""
 
     @property
     def identity(self) -> Identity:
@@ -148,7 +179,7 @@ class Machine:
         needs_policy = self.governed and location.storage_policy and (disks_may_move or not location.datastore)
         tags = self.uses_tags or (self.node_labels is not None and self.node_labels.use_tags)
         policies = frozenset([location.storage_policy] if needs_policy else ())
-        return Details(tags, disks_may_move, policies, bool(self.hardware.pci_devices))
+        return Details(tags, disks_may_move, policies, self.may_have_devices or bool(self.hardware.pci_devices))
 
     @property
     def has_only_preferences(self) -> bool:
@@ -158,27 +189,29 @@ class Machine:
 
     @property
     def is_control_plane(self) -> bool:
-        labels = self.identity.labels
-        return names.CONTROL_PLANE in labels or labels.get(names.RKE_CONTROL_PLANE_ROLE) == "true"
+        return self.role.is_control_plane
 
     @property
     def is_etcd(self) -> bool:
-        """Whether the Machine is labelled as an etcd member. Machines of a stacked control plane are not."""
-        labels = self.identity.labels
-        return names.ETCD_CLUSTER in labels or labels.get(names.RKE_ETCD_ROLE) == "true"
+        return self.role.is_etcd
 
     @property
     def quorum(self) -> str:
-        """The quorum of its Cluster that the Machine belongs to, whatever owns it: "controlPlane", "etcd" or "".
+        return self.role.quorum
 
-        Rancher labels every member of etcd, so its other control-plane Machines need no majority.
-        """
-        labels = self.identity.labels
-        if labels.get(names.RKE_ETCD_ROLE) == "true":
-            return "etcd"
-        if labels.get(names.RKE_CONTROL_PLANE_ROLE) == "true":
-            return ""
-        return "controlPlane" if self.is_control_plane else "etcd" if self.is_etcd else ""
+    @property
+    def noun(self) -> str:
+        """The kind of the Machine's object, for use in messages."""
+        return self.handle.ref.kind.name
+
+    @property
+    def title(self) -> str:
+        return str(self.handle.ref)
+
+    @property
+    def has_named_pool(self) -> bool:
+        """Whether `identity.pool` is a Kind/name that people know. Ownerless Machines only share a digest."""
+        return not self.identity.pool.endswith("/")
 
     @property
     def is_outgoing(self) -> bool:

@@ -5,15 +5,20 @@ its machines gives them no `holds`, and inherits the default methods for holds, 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from capv_affinity.api.names import Kind
+from capv_affinity.api.names import PLACEMENT, Kind
 from capv_affinity.api.objects import Json, Objects, Ref, Unknown
+from capv_affinity.inventory.model import Inventory
 from capv_affinity.model.actions import Write
 from capv_affinity.model.location import Zones
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.sessions import Access
+from capv_affinity.policy.policies import Policy
+
+VCenters = Callable[[Access], Inventory | Unknown]
+"""Returns the latest reading of a login."""
 
 
 class Dependencies(NamedTuple):
@@ -24,15 +29,42 @@ class Dependencies(NamedTuple):
     shared: Iterable[Ref] = ()
 
 
+class Found(NamedTuple):
+    machines: list[Machine]
+    left_alone: Mapping[Machine, str] = {}
+    """The machines that have turned out not to be vSphere VMs, and why. This must not depend on other machines."""
+
+
 class Provider(ABC):
     machine_kind: Kind
     kinds: tuple[Kind, ...]
     """The kinds that machines are read from. Nothing is decided until all of them are known."""
     hold_kinds: tuple[Kind, ...] = ()
     """The kinds that `arrivals` and `waits` read."""
+    home: str = ""
+    """The namespace of all Placements, if the machines' own objects have none."""
+    home_kinds: tuple[Kind, ...] = ()
+    """The kinds that are watched only in `home`."""
+    rule_mark: str = ""
+    """A word in the names of this provider's DRS rules. Rules with another mark, or none, are never changed."""
+    searches_vcenters: bool = False
+    """Whether `find_machines` uses the readings, so that any change in any vCenter may change its result."""
+    may_write_status: bool = True
+    """Whether a machine's own status repeats why it waits or violates."""
 
     @abstractmethod
     def read_machines(self, objects: Objects, *, observing: bool) -> list[Machine]: ...
+
+    def find_machines(self, objects: Objects, vcenters: VCenters, *, observing: bool) -> Found:
+        """Return the machines to evaluate. Override this if only the readings show which vCenter has a machine's VM."""
+        return Found(self.read_machines(objects, observing=observing))
+
+    def read_policy(self, obj: Json) -> Policy:
+        """Read a policy. One with a field that cannot work for this provider's machines is invalid."""
+        return Policy.read(obj)
+
+    def placement_of(self, machine: Ref) -> Ref:
+        return Ref(PLACEMENT, self.home or machine.namespace, machine.name)
 
     @abstractmethod
     def cluster_name(self, machine: Json) -> str:

@@ -47,6 +47,8 @@ class Snapshot:
     options: Options = field(default_factory=Options)
     answers: Mapping[Hashable, Answer] = field(default_factory=dict)
     """The recent answers from guests and workload clusters, by the key of their action."""
+    rule_mark: str = ""
+    """The provider's mark, which tells our rules from those of another provider's controller."""
 
     @property
     def everyone(self) -> list[MachineState]:

@@ -86,7 +86,8 @@ class Evaluation:
             return machine.declared.obstacle
         if self.host_of(state) is None:
             vcenter = f"vCenter {self.snapshot.session.server}".strip()
-            return Condition(Reason.VM_NOT_FOUND, f"{vcenter} does not show the VM on any host")
+            unseen = Condition(Reason.VM_NOT_FOUND, f"{vcenter} does not show the VM on any host")
+            return machine.vm_lookup.problem or unseen
         if obstacle is None and not state.has_booted and machine.holds and machine.holds.status.power_on_failure:
             message = (
                 f"{machine.holds.provider_name} could not power the VM on: {machine.holds.status.power_on_failure}"
@@ -102,6 +103,8 @@ class Evaluation:
 
     def note_on(self, state: MachineState) -> Condition | None:
         """Return a note on how `maintenance`, `repair` or an administrator's rule affects a released VM."""
+        if state.machine.remark:
+            return state.machine.remark
         if (remediation := self.remediations.get(state.machine.key)) and remediation.note:
             return remediation.note
         if not (theirs := self.rule_edits.conflicts_of(state)):

@@ -13,6 +13,7 @@ from capv_affinity.placement.displacement import home_of
 from capv_affinity.placement.remediation import Remediation, RemediationContext, is_in_doubt
 from capv_affinity.placement.rule_members import pins_of, rule_member
 from capv_affinity.rules.model import Change, RuleMember
+from capv_affinity.rules.naming import is_written_by
 from capv_affinity.rules.wanted import changes_in
 
 
@@ -21,6 +22,7 @@ class RuleEdits:
         self._context, self._inventory, self._schedule = context, context.inventory, context.schedule
         self._session, in_flight = context.snapshot.session, context.snapshot.in_flight
         self._states = {state.vm.id: state for state in context.snapshot.everyone if state.vm}
+        self._mark = context.snapshot.rule_mark
         self._displaced: set[str] = set()
         self._conflicts: dict[str, list[str]] = {}
         self.covering: dict[str, list[Rule]] = defaultdict(list)
@@ -28,7 +30,7 @@ class RuleEdits:
             if compute_cluster.vms_in_our_rules.isdisjoint(self._states):
                 continue
             for rule in compute_cluster.rules_in_force:
-                if rule.has_our_prefix and not rule.is_void:
+                if is_written_by(rule, self._mark) and not rule.is_void:
                     for vm in rule.vms & self._states.keys():
                         self.covering[vm].append(rule)
 
@@ -98,7 +100,9 @@ class RuleEdits:
                     going = remediation.destination.host.id
                 running = vm.powered_on or (state.is_released and self._keeps_its_rules(state, vm))
                 home = self._home_of(state, vm) if running and state.has_booted and not going else ""
-                yield rule_member(state.machine, vm.id, vm.host, running, self._schedule, bound_for=going, home=home)
+                yield rule_member(
+                    state.machine, vm.id, vm.host, running, self._schedule, bound_for=going, home=home, mark=self._mark
+                )
 
     def _home_of(self, state: MachineState, vm: Vm) -> str:
         pins, context = pins_of(vm.id, self.covering.get(vm.id, ())), self._context
@@ -131,8 +135,11 @@ class RuleEdits:
     def _edits(self, rule_members: Sequence[RuleMember]) -> Iterator[EditRules]:
         paused = {vm for vm, state in self._states.items() if state.paused}
         frozen = paused | {vm for vm, state in self._states.items() if is_in_doubt(state, self._schedule)}
+        frozen.update(*(state.machine.vm_lookup.candidates for state in self._context.states if state.vm is None))
         hosts = {rule_member.vm: rule_member.host for rule_member in rule_members}
-        wanted = changes_in(self._inventory, self._schedule.labels, rule_members, self._states.keys(), frozen)
+        wanted = changes_in(
+            self._inventory, self._schedule.labels, rule_members, self._states.keys(), frozen, self._mark
+        )
         for compute_cluster, (all_changes, conflicts) in wanted.items():
             self._conflicts |= conflicts
             # A batch is all or nothing. Each Cluster gets its own, so that a failure in one does not block the others.

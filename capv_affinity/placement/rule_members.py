@@ -10,7 +10,15 @@ from capv_affinity.rules.naming import is_split
 
 
 def rule_member(
-    machine: Machine, vm: str, host: str, running: bool, schedule: Schedule, *, bound_for: str = "", home: str = ""
+    machine: Machine,
+    vm: str,
+    host: str,
+    running: bool,
+    schedule: Schedule,
+    *,
+    bound_for: str = "",
+    home: str = "",
+    mark: str = "",
 ) -> RuleMember:
     decision = schedule.decisions.get(machine.key)
     return RuleMember(
@@ -27,6 +35,7 @@ def rule_member(
         shares_with=schedule.partner_of(machine.key),
         bound_for=bound_for,
         home=home,
+        mark=mark,
     )
 
 

@@ -12,7 +12,7 @@ from capv_affinity.api.model import InvalidError
 from capv_affinity.api.objects import Json, Objects, Ref, dig, labels_of, mapping_at, namespace_of, owner_of
 from capv_affinity.api.owners import ETCDADM_CLUSTER
 from capv_affinity.policy.node_labels import node_label_keys, placing_part
-from capv_affinity.policy.policies import SPECS, Policies, Policy
+from capv_affinity.policy.policies import SPECS, Policies, Policy, PolicyReader
 
 # An object's own, a MachineSet's or MachineDeployment's template's, and a control plane's.
 TEMPLATES = ((), ("spec", "template"), ("spec", "machineTemplate"))
@@ -51,9 +51,9 @@ Layer = Declaration | Condition
 
 
 class Declarations:
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, read_policy: PolicyReader = Policy.read) -> None:
         self._objects = objects
-        self._policies = Policies(objects)
+        self._policies = Policies(objects, read_policy)
         self._inherited: dict[Ref, tuple[list[Layer], tuple[Ref, ...]]] = {}
         self._sums: dict[tuple[object, ...], tuple[list[Layer], Declared]] = {}
 

@@ -1,7 +1,7 @@
 """Reads policies of both kinds, and finds those that select a Machine."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -66,13 +66,16 @@ def _selector(selector: object) -> Selector:
         return ()
 
 
+PolicyReader = Callable[[Json], Policy]
+
+
 class Policies:
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, read: PolicyReader = Policy.read) -> None:
         self._objects = objects
         self._by_namespace: dict[str, list[Policy]] = defaultdict(list)
         for obj in objects.all(names.POLICY):
-            self._by_namespace[namespace_of(obj)].append(Policy.read(obj))
-        self._global = [Policy.read(obj) for obj in objects.all(names.GLOBAL_POLICY)]
+            self._by_namespace[namespace_of(obj)].append(read(obj))
+        self._global = [read(obj) for obj in objects.all(names.GLOBAL_POLICY)]
 
     def selecting(self, machine: Json) -> Iterator[Policy | Ref]:
         """Yield the policies that select the Machine. If that depends on an unknown Cluster, yield its Ref instead."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import Json, Objects, Ref, is_deleting, uid_of
+from capv_affinity.api.objects import Json, Objects, Ref, differs_only_in_version, is_deleting, uid_of
 from capv_affinity.inventory.model import Inventory
 from capv_affinity.model.provider import Provider
 from capv_affinity.model.sessions import Reading, SessionId
@@ -33,6 +33,8 @@ def changes_between(old: Inputs, new: Inputs) -> Iterator[Hashable]:
     if (old.windows, old.deadlines) != (new.windows, new.deadlines):  # Like LOAD, these affect only waiting Machines.
         yield LOAD
     yield from _of_objects(new.provider, old.objects, new.objects)
+    if new.provider.searches_vcenters and (old.sessions != new.sessions or _contents(old) != _contents(new)):
+        yield EVERYTHING
     yield from (access for access, _, _ in _differing(old.sessions, new.sessions))
     yield from old.readings.keys() - new.readings.keys()
     for session, after in new.readings.items():
@@ -42,6 +44,10 @@ def changes_between(old: Inputs, new: Inputs) -> Iterator[Hashable]:
                 yield from _of_inventory(session, before.inventory, after.inventory)
         elif before != after:
             yield session
+
+
+def _contents(inputs: Inputs) -> object:
+    return {session: each.inventory if isinstance(each, Reading) else each for session, each in inputs.readings.items()}
 
 
 def _of_objects(provider: Provider, old: Objects, new: Objects) -> Iterator[Hashable]:
@@ -55,7 +61,8 @@ def _of_objects(provider: Provider, old: Objects, new: Objects) -> Iterator[Hash
             if kind == names.NAMESPACE:
                 yield whole_namespace(name)
             elif not namespace:
-                yield EVERYTHING
+                if not differs_only_in_version(before, after):
+                    yield EVERYTHING
             elif kind in (names.POLICY, names.HEALTH_CHECK):
                 yield whole_namespace(namespace)
             else:

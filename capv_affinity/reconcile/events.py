@@ -54,7 +54,7 @@ def warning(about: Handle, reason: Reason, message: str, now: float) -> Json:
 
 def _for_the_cluster(machine: Machine, placement: Json | None, reason: str, message: str, now: float) -> Iterator[Json]:
     cluster, owner = machine.cluster, machine.owner
-    if cluster is None or (owner and owner.handle.ref == cluster.handle.ref):
+    if cluster is None or cluster.is_stand_in or (owner and owner.handle.ref == cluster.handle.ref):
         return
     text = f"Machine {machine.name}: {message}"
     if owner is None or (owner.replicas is not None and owner.replicas <= _SMALL_POOL):

@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 from capv_affinity.api import names
 from capv_affinity.api.conditions import Condition, Reason
 from capv_affinity.api.objects import Objects, Unknown
+from capv_affinity.inventory.model import Inventory
 from capv_affinity.model.actions import Answer, Failure
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.provider import Provider
@@ -38,9 +40,12 @@ class Inputs:
         """Return the session that has read a Machine's vCenter, or the reason why there is none."""
         if isinstance(access := machine.access, Condition):
             return access
+        if isinstance(inventory := self.inventory_of(access), Unknown):
+            return Condition.unknown(Reason.VCENTER_UNAVAILABLE, inventory)
+        return cast(SessionId, self.sessions[access])
+
+    def inventory_of(self, access: Access) -> Inventory | Unknown:
         unread = Unknown(f"vCenter {access.server} has not been read yet", pending=True)
         session = self.sessions.get(access, unread)
-        if isinstance(session, Unknown):
-            return Condition.unknown(Reason.VCENTER_UNAVAILABLE, session)
-        reading = self.readings.get(session, unread)
-        return session if isinstance(reading, Reading) else Condition.unknown(Reason.VCENTER_UNAVAILABLE, reading)
+        reading = session if isinstance(session, Unknown) else self.readings.get(session, unread)
+        return reading.inventory if isinstance(reading, Reading) else reading

@@ -13,7 +13,6 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from capv_affinity.api import names
 from capv_affinity.api.objects import Handle, Json, Objects, is_deleting, namespace_of
 from capv_affinity.model.actions import Action, InFlight
 from capv_affinity.policy.declarations import Declarations, has_opted_out, owner_kinds
@@ -96,7 +95,7 @@ def _parts_apart_from(left_out: Collection[Part], inputs: Inputs) -> list[Part]:
 
 
 def _part_of(machine: Json, inputs: Inputs) -> Part:
-    return Part(namespace_of(machine), inputs.provider.cluster_name(machine))
+    return Part(inputs.provider.home or namespace_of(machine), inputs.provider.cluster_name(machine))
 
 
 def _with_only(inputs: Inputs, parts: Set[Part]) -> Inputs:
@@ -157,9 +156,9 @@ def _report(machine: Json, message: str, inputs: Inputs, now: float) -> Iterator
     handle, objects, provider = Handle.of(machine), inputs.objects, inputs.provider
     if is_deleting(machine) or has_opted_out(objects, handle.ref.namespace):
         return
-    placement = objects.get(*handle.ref._replace(kind=names.PLACEMENT))
+    placement = objects.get(*(ref := provider.placement_of(handle.ref)))
     if provider.may_report_error(machine, objects, has_placement=placement is not None):
-        if write := record_error(handle, provider.cluster_name(machine), placement, message, now):
+        if write := record_error(ref, handle, provider.cluster_name(machine), placement, message, now):
             yield write
-        elif not inputs.options.observing:
+        elif provider.may_write_status and not inputs.options.observing:
             yield from machine_condition.report(machine, machine_condition.trouble_of(placement), now)

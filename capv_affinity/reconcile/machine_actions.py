@@ -56,11 +56,11 @@ def actions_for(
     if result.action:
         planned.actions.append(result.action)
     planned.actions += relabel(state, evaluation)
-    obj = inputs.objects.get(*machine.handle.ref)
+    obj = inputs.objects.get(*machine.handle.ref) if inputs.provider.may_write_status else None
     if not _has_a_record(state, inputs):
         placement = inputs.objects.get(*placement_ref(machine))
         if placement and not is_deleting(placement) and not machine.declared.obstacle:
-            planned.actions.append(delete("we do not place its Machine", placement))
+            planned.actions.append(delete(f"we do not place its {machine.noun}", placement))
         planned.actions += machine_condition.clear(obj) if obj and not machine.declared.obstacle else ()
         return planned
 

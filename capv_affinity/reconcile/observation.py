@@ -23,7 +23,9 @@ def placement_ref(machine: Machine) -> Ref:
 
 
 def find_vm(inventory: Inventory, machine: Machine) -> Vm | None:
-    instance_uuid, bios_uuid, name = machine.vm_lookup
+    instance_uuid, bios_uuid, name, id, *_ = machine.vm_lookup
+    if id:
+        return inventory.vms.get(id)
     if vm := inventory.vms_by_instance_uuid.get(instance_uuid):
         return vm
     if bios_uuid:

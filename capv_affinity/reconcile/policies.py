@@ -18,9 +18,10 @@ from capv_affinity.placement.free_room import FreeRoom
 from capv_affinity.placement.spares import Spares
 from capv_affinity.placement.warnings import PoolWarning
 from capv_affinity.policy.declarations import has_opted_out
-from capv_affinity.policy.policies import SPECS, Policy
+from capv_affinity.policy.policies import SPECS, Policy, PolicyReader
 from capv_affinity.reconcile.result import MachineResult
 from capv_affinity.reconcile.status import MAX_MESSAGE
+from capv_affinity.terminal.words import some_of
 
 MAX_WARNINGS = 20
 
@@ -42,10 +43,23 @@ class PolicyTally:
             counts = self.counts[policy]
             counts.update(("matched", "placed" if state.is_released else "pending"))
             counts["violating"] += evaluation is not None and machine.key in evaluation.schedule.violations
+            if machine.remark:
+                self.warnings[policy].add(machine.remark.message)
+            if machine.vm_lookup.problem:
+                self.warnings[policy].add(f"{machine.title}: {machine.vm_lookup.problem.message}")
             if evaluation is None or (obstacle and obstacle.reason is Reason.VCENTER_UNAVAILABLE):
                 self.in_doubt.add(policy)
             elif host := evaluation.schedule.hosts.get(machine.key):
                 self.hosts[policy].add((evaluation.snapshot.session, host))
+
+    def leave_out(self, machines: Iterable[Machine]) -> None:
+        by_policy = defaultdict(list)
+        for machine in machines:
+            for policy in machine.declared.policies:
+                by_policy[policy].append(machine.title)
+        for policy, titles in by_policy.items():
+            self.counts[policy] = Counter()
+            self.warnings[policy].add(f"not on vSphere, and left alone: {some_of(titles, 8)}")
 
     def warn(self, warning: PoolWarning) -> None:
         for policy in {policy for machine in warning.machines for policy in machine.declared.policies}:
@@ -58,6 +72,7 @@ class PolicyTally:
 
 def policy_reports(
     objects: Objects,
+    read: PolicyReader,
     tallies: Iterable[PolicyTally],
     crowded: Mapping[tuple[SessionId, str], str],
     rooms: Mapping[SessionId, FreeRoom],
@@ -79,12 +94,12 @@ def policy_reports(
         ref, before = Ref.to(obj), obj.get("status") or {}
         if not is_deleting(obj) and not has_opted_out(objects, ref.namespace):
             warnings = (*sorted(total.warnings[ref]), *sorted({crowded[host] for host in total.hosts[ref]}))
-            if (status := _status(obj, total, warnings, now)) != before:
+            if (status := _status(obj, read(obj), total, warnings, now)) != before:
                 yield Write("report", Verb.PATCH_STATUS, ref, {"metadata": precondition(obj), "status": status})
 
 
-def _status(obj: Json, total: PolicyTally, warnings: tuple[str, ...], now: float) -> Json:
-    policy, before = Policy.read(obj), obj.get("status") or {}
+def _status(obj: Json, policy: Policy, total: PolicyTally, warnings: tuple[str, ...], now: float) -> Json:
+    before = obj.get("status") or {}
     fields = {name: total.counts[policy.ref][name] for name in ("matched", "placed", "pending", "violating")}
     if len(warnings) > MAX_WARNINGS:
         warnings = (*warnings[:MAX_WARNINGS], f"and {len(warnings) - MAX_WARNINGS} more")

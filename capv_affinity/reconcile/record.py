@@ -38,9 +38,11 @@ def record(
     )
 
 
-def record_error(machine: Handle, cluster: str, placement: Json | None, message: str, now: float) -> Write | None:
+def record_error(
+    ref: Ref, machine: Handle, cluster: str, placement: Json | None, message: str, now: float
+) -> Write | None:
     """For a Machine that the step could not handle. It relies on nothing but the objects' own fields."""
-    if write := _own(machine.ref._replace(kind=names.PLACEMENT), machine, cluster, placement, {}):
+    if write := _own(ref, machine, cluster, placement, {}):
         return write
     assert placement is not None
     status = error_status(placement, message, now)
@@ -61,7 +63,9 @@ def _own(ref: Ref, machine: Handle, cluster: str, placement: Json | None, spec: 
     if placement is None:
         head = {"apiVersion": names.API_VERSION, "kind": ref.kind.name}
         metadata |= {"namespace": ref.namespace, "name": ref.name}
-        return Write("record the Machine", Verb.CREATE, ref, head | {"metadata": metadata, "spec": _set(spec)})
+        return Write(
+            f"record the {machine.ref.kind.name}", Verb.CREATE, ref, head | {"metadata": metadata, "spec": _set(spec)}
+        )
     owners = [reference.get("uid") for reference in dig(placement, "metadata", "ownerReferences") or ()]
     if machine.uid not in owners or labels_of(placement).get(names.CLUSTER_NAME) != cluster:
         return patch("take the record over", placement, {"metadata": metadata})

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from capv_affinity.api import names
 from capv_affinity.api.conditions import Condition, Reason
-from capv_affinity.api.objects import Handle, Objects, Unknown, is_deleting, namespace_of
+from capv_affinity.api.objects import Handle, Objects, Ref, Unknown, is_deleting, namespace_of
 from capv_affinity.inventory.model import Details
 from capv_affinity.model.actions import Action, Failure, InFlight, Move, Write, delete
 from capv_affinity.model.machine import Machine
@@ -28,8 +28,8 @@ from capv_affinity.reconcile.events import warning
 from capv_affinity.reconcile.inputs import Inputs, required_kinds
 from capv_affinity.reconcile.lifecycle import advance
 from capv_affinity.reconcile.machine_actions import actions_for
-from capv_affinity.reconcile.observation import Observer
-from capv_affinity.reconcile.policies import policy_reports
+from capv_affinity.reconcile.observation import Observer, placement_ref
+from capv_affinity.reconcile.policies import PolicyTally, policy_reports
 from capv_affinity.reconcile.quorum_health import QuorumHealth, QuorumKey
 from capv_affinity.reconcile.result import MachineResult
 from capv_affinity.reconcile.summary import Summary
@@ -77,6 +77,7 @@ class _Step:
         self._keys = set(in_flight)
         self._observer = Observer(self.objects, now, in_flight, inputs.failures)
         self._partitions: dict[Machine, Partition] = {}
+        self._left_alone = PolicyTally()
 
     def run(self) -> Outcome:
         objects, observing = self.objects, self.inputs.options.observing
@@ -87,11 +88,15 @@ class _Step:
         self._do(
             delete("its namespace has opted out", placement)
             for placement in objects.all(names.PLACEMENT)
-            if has_opted_out(objects, namespace_of(placement)) and not is_deleting(placement)
+            if has_opted_out(objects, namespace_of(placement))
+            and not is_deleting(placement)
+            and not self._provider.home
         )
         self._do(machine_condition.withdraw(objects, self._provider.machine_kind))
 
-        self._partitions = partitions_of(self._provider.read_machines(objects, observing=observing))
+        found = self._provider.find_machines(objects, self.inputs.inventory_of, observing=observing)
+        self._partitions = partitions_of(found.machines)
+        self._leave_alone(found.left_alone)
         evaluations = {evaluation.snapshot.session: evaluation for evaluation in self._evaluations(self._by_session())}
         for evaluation in evaluations.values():
             self._do(evaluation.rule_edits.edits)
@@ -111,6 +116,12 @@ class _Step:
         self._sum_up(dict(self._overcommitted_hosts(evaluations)), rooms)
         return self.outcome
 
+    def _leave_alone(self, machines: Iterable[Machine]) -> None:
+        """Report the machines that are no VMs in their policies. They are in no partition, so every step sees them."""
+        self._left_alone.leave_out(machines)
+        placements = filter(None, (self.objects.get(*placement_ref(machine)) for machine in machines))
+        self._do(delete("it is not about a VM", placement) for placement in placements if not is_deleting(placement))
+
     def _overcommitted_hosts(
         self, evaluations: dict[SessionId, Evaluation]
     ) -> Iterator[tuple[tuple[SessionId, str], str]]:
@@ -126,7 +137,8 @@ class _Step:
         for summary in outcome.summaries.values():
             summary.is_at_rest &= in_use.isdisjoint(summary.objects)
         summaries = (*outcome.summaries.values(), *self._resting)
-        self._do(policy_reports(objects, (summary.policies for summary in summaries), crowded, rooms, self.now))
+        tallies = (*(summary.policies for summary in summaries), self._left_alone)
+        self._do(policy_reports(objects, self._provider.read_policy, tallies, crowded, rooms, self.now))
         for summary in self._resting:
             if summary.wake_at is not None:
                 self._wake_at(summary.wake_at)
@@ -178,7 +190,16 @@ class _Step:
         ]
         zones, inputs = self._provider.read_zones(self.objects), self.inputs
         memory = reading.ended, self.in_flight, inputs.failures, inputs.windows, inputs.options, inputs.answers
-        return Snapshot(session, reading.inventory, zones, self.now, states[: len(own)], peers, *memory)
+        return Snapshot(
+            session,
+            reading.inventory,
+            zones,
+            self.now,
+            states[: len(own)],
+            peers,
+            *memory,
+            rule_mark=self._provider.rule_mark,
+        )
 
     def _peers_of_other_logins(self, own: list[Machine]) -> list[Machine]:
         """Return the Machines on the same vCenter, but under another login, that could be peers of `own`."""
@@ -233,8 +254,10 @@ def due_actions(
 
 def _reporting(write: Write, failure: Failure, inputs: Inputs, now: float) -> Write:
     """Add an Event to a write that keeps failing, since the Placement may be missing or be what cannot be written."""
-    is_placement = write.ref.kind == names.PLACEMENT
-    about = inputs.objects.get(*(write.ref._replace(kind=inputs.provider.machine_kind) if is_placement else write.ref))
+    ref, provider = write.ref, inputs.provider
+    if ref.kind == names.PLACEMENT:
+        ref = Ref(provider.machine_kind, "" if provider.home else ref.namespace, ref.name)
+    about = inputs.objects.get(*ref)
     if about is None or failure.count < _FAILURES_BEFORE_AN_EVENT:
         return write
     return replace(write, events=(*write.events, warning(Handle.of(about), Reason.WRITE_FAILED, failure.message, now)))

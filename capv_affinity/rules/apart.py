@@ -44,15 +44,15 @@ def _cover(
         uncovered.discard(clique, clique)
 
     for term, (owners, matches) in terms.items():
-        endpoint = rule_members[next(members(owners))].endpoint
+        author = rule_members[next(members(owners))].author
         left = uncovered.copy()
         found = list(islice(cliques(owners, matches, to_part, left), MAX_RULES_PER_TERM + 1))
         if len(found) > MAX_RULES_PER_TERM:
-            yield from _split(term, endpoint, rule_members, (owners, matches), hosts, ours, uncovered)
+            yield from _split(term, author, rule_members, (owners, matches), hosts, ours, uncovered)
             found = list(cliques(owners, matches, to_part, uncovered))
         else:
             uncovered = left
-        stem = naming.stem(term.peers, endpoint, "apart")
+        stem = naming.stem(term.peers, author, "apart")
         for clique in found:
             yield Wanted(stem, Rule("", RuleType.ANTI_AFFINITY, frozenset(rule_members[i].vm for i in members(clique))))
 
@@ -98,7 +98,7 @@ def _pairs_to_part(rule_members: Sequence[RuleMember], terms: Iterable[tuple[int
 
 def _split(
     term: Term,
-    endpoint: str,
+    author: naming.Author,
     rule_members: Sequence[RuleMember],
     roles: tuple[int, int],
     hosts: Collection[str],
@@ -110,7 +110,7 @@ def _split(
     for on_host in _by_host(rule_members).values():
         if sum(bool(side & on_host) for side in sides.values()) > 1:  # already a violation; use VM-VM rules
             sides = {role: side & ~on_host for role, side in sides.items()}
-    by_stem = {naming.split_stem(term.peers, endpoint, role): side for role, side in sides.items() if side}
+    by_stem = {naming.split_stem(term.peers, author, role): side for role, side in sides.items() if side}
     if len(by_stem) < 2:
         return
     groups = {stem: [rule_members[index] for index in members(side)] for stem, side in by_stem.items()}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capv_affinity.inventory.model import Rule, RuleType
+from capv_affinity.rules.naming import Author
 from capv_affinity.scheduler.constraints import Constraints, Identity
 
 
@@ -31,6 +32,11 @@ class RuleMember:
     """The host that the VM is about to be migrated to. Our rules must not block that migration."""
     home: str = ""
     """For a VM that was moved off the hosts of its VM-host rules, the host among them where it belongs."""
+    mark: str = ""
+
+    @property
+    def author(self) -> Author:
+        return Author(self.endpoint, self.mark)
 
 
 class Wanted(NamedTuple):

@@ -64,7 +64,7 @@ def pin(
     }
     pinned = {(naming.stem_of(rule.name), vm): rule.hosts for rule in ours if rule.enabled for vm in rule.vms}
     for (pool, found), members in sorted(groups.items()):
-        allowed, stem = admitted[found], naming.stem(pool, members[0].endpoint, "pin", found)
+        allowed, stem = admitted[found], naming.stem(pool, members[0].author, "pin", found)
         vms = frozenset(m.vm for m in members if m.host in allowed or _stays(m, pinned.get((stem, m.vm)), allowed))
         if not (found.is_domain and len(allowed) == len(hosts)):  # DRS never leaves the compute cluster
             yield Wanted(stem, Rule("", RuleType.VM_HOST, vms, allowed, found.mandatory))

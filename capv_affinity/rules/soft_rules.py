@@ -34,7 +34,7 @@ def keep_spread(rule_members: Sequence[RuleMember], hosts: Collection[str]) -> I
         for member in members:
             layers[seen[member.host]].append(member.vm)
             seen[member.host] += 1
-        stem = naming.stem(term.peers, members[0].endpoint, "spread")
+        stem = naming.stem(term.peers, members[0].author, "spread")
         for layer in layers.values():
             parts = ceil(len(layer) / largest)
             for vms in (layer[part::parts] for part in range(parts)):

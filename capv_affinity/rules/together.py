@@ -62,7 +62,7 @@ def _ties(neighbours: Sequence[RuleMember], tied: Set[frozenset[str]]) -> Iterat
         for sought in _sought_by(rule_member):
             seekers[sought].append(rule_member)
     for sought, owners in sorted(seekers.items()):
-        stem = naming.stem(sought[0], owners[0].endpoint, "together", sought[1:])
+        stem = naming.stem(sought[0], owners[0].author, "together", sought[1:])
         anchors = [other.vm for other in neighbours if all(peers.include(other.identity) for peers in sought)]
         mutual = frozenset(owner.vm for owner in owners if owner.vm in anchors)
         if len(mutual) > 1:

@@ -10,7 +10,7 @@ from capv_affinity.rules.apart import keep_apart
 from capv_affinity.rules.conflicts import without_conflicts
 from capv_affinity.rules.diff import diff
 from capv_affinity.rules.model import Change, RuleMember, Wanted
-from capv_affinity.rules.naming import stem_of
+from capv_affinity.rules.naming import is_written_by, stem_of
 from capv_affinity.rules.pins import Required, pin
 from capv_affinity.rules.soft_rules import keep_spread
 from capv_affinity.rules.together import keep_together
@@ -31,6 +31,7 @@ def changes_in(
     rule_members: Iterable[RuleMember],
     known: Set[str],
     frozen: Set[str],
+    mark: str = "",
 ) -> dict[str, Update]:
     """Return an Update per compute cluster. `known` has our Machines' VMs. Rules with a `frozen` VM are kept."""
     living = defaultdict(list)
@@ -47,7 +48,8 @@ def changes_in(
         if host.compute_cluster in hosts:
             hosts[host.compute_cluster][host.id] = labels[host.id]
     return {
-        id: _changes(inventory.compute_clusters[id], hosts[id], living[id], required, known, frozen) for id in hosts
+        id: _changes(inventory.compute_clusters[id], hosts[id], living[id], required, known, frozen, mark)
+        for id in hosts
     }
 
 
@@ -58,8 +60,9 @@ def _changes(
     required: Required,
     known: Set[str],
     frozen: Set[str],
+    mark: str,
 ) -> Update:
-    prefixed = [rule for rule in compute_cluster.rules if rule.has_our_prefix]
+    prefixed = [rule for rule in compute_cluster.rules if is_written_by(rule, mark)]
     ours = {rule for rule in prefixed if any(vm in known for vm in rule.vms)}
     kept = {rule for rule in ours if rule.vms & frozen and not rule.is_void}
     wanted: list[Wanted] = []
@@ -75,7 +78,8 @@ def _changes(
     def is_editable(rule: Rule) -> bool:
         # A rule with unknown VMs belongs to another management cluster, unless it has the name that we would give it.
         # In that case someone added a VM to our rule, or a member's Machine was deleted just before its VM.
-        mine = rule.vms <= known or (rule in ours and stem_of(rule.name) in stems)
+        # A provider with a mark has one controller for a VM, and its machines may leave while their VMs remain.
+        mine = rule.vms <= known or (rule in ours and (bool(mark) or stem_of(rule.name) in stems))
         return rule.is_void or (mine and rule not in kept)
 
     taken = {rule.name for rule in compute_cluster.rules}

@@ -12,6 +12,7 @@ from capv_affinity.reconcile import step
 from capv_affinity.reconcile.attempts import Cause, Error
 from tests.builders import apart, in_racks, machine, obj, prefers_apart
 from tests.unit.day_two.pool import KUBEADM, Pool, contradict, emptied
+from tests.unit.nodes.cluster import NodeCluster, node, uuid_of
 
 
 def adding(declares, **fields):
@@ -173,6 +174,10 @@ SITUATIONS = {
     Reason.SKEWED: a_vm_joins_its_peer_under({"topologySpreadConstraints": [{"topologyKey": "host"}]}),
     Reason.PREFERENCE_NOT_MET: a_vm_joins_its_peer_under(prefers_apart()),
 }
+OF_NODES = {
+    Reason.VM_AMBIGUOUS: node("x", system_uuid=uuid_of("a")),
+    Reason.GOVERNED_ELSEWHERE: node("x", annotations={names.MAY_MOVE: "true"}),
+}
 
 
 def reasons_written(pool):
@@ -181,7 +186,18 @@ def reasons_written(pool):
     return {each["reason"] for each in (*conditions, *pool.api.list(names.EVENT)[0])}
 
 
-@pytest.mark.parametrize("reason", Reason)
+@pytest.mark.parametrize("reason", OF_NODES)
+def test_each_reason_that_only_nodes_get_has_a_node_that_produces_it(reason):
+    cluster = NodeCluster(apart(), a="h1")
+    assert reason not in reasons_written(cluster)
+
+    cluster.add(OF_NODES[reason])
+    cluster.settle()
+
+    assert reason in reasons_written(cluster)
+
+
+@pytest.mark.parametrize("reason", [reason for reason in Reason if reason not in OF_NODES])
 def test_each_reason_has_a_situation_that_produces_it(reason, monkeypatch):
     pool = Pool("a b", site=2 if reason in (Reason.MOVE_FAILED, Reason.POWER_ON_FAILED) else 3, maintenance="Yield")
     assert reason not in reasons_written(pool)

@@ -47,6 +47,7 @@ from capv_affinity.providers.capv.location import access_of
 from capv_affinity.providers.capv.machine_holds import CapvHolds
 from capv_affinity.providers.capv.node_labels import read_node_labels
 from capv_affinity.providers.capv.reach import reach_of
+from capv_affinity.providers.capv.roles import read_role
 from capv_affinity.scheduler.constraints import Identity
 from capv_affinity.terminal.words import some_of
 
@@ -143,6 +144,7 @@ class _Reader:
             is_managed=policy.acts or (declared.is_invalid and not self._observing),
             uses_tags=any(map(is_tag, policy.reported_keys)),
             holds=CapvHolds(obj, vsphere_machine, vsphere_vm),
+            role=read_role(policy.identity.labels),
             cluster=self._cluster(cluster_ref),
             owner=owner,
             obstacle=declared.obstacle or (invalid if vsphere_machine else Condition.missing(infrastructure)),

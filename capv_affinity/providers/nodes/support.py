@@ -1,0 +1,51 @@
+"""Refuses the declarations that cannot work for Nodes. A Node's VM already runs, and we cannot have it replaced."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from capv_affinity.api import names
+from capv_affinity.api.declaration import Declaration
+from capv_affinity.api.model import InvalidError
+from capv_affinity.api.objects import Json, dig
+from capv_affinity.policy.policies import Policy
+
+_SELECTORS = {
+    "clusterSelector": "there is no Cluster object",
+    "namespaceSelector": "a Node has no namespace",
+}
+
+
+def read_policy(obj: Json) -> Policy:
+    """Read a policy. One that cannot work counts as invalid, so that its Nodes keep the rules that they have."""
+    policy = Policy.read(obj)
+    if policy.ref.kind == names.POLICY:
+        refusal = "a PlacementPolicy cannot select Nodes, which have no namespace; use a GlobalPlacementPolicy"
+        return replace(policy, declaration=InvalidError(refusal))
+    refusals = [_refusal(field, why) for field, why in _SELECTORS.items() if dig(obj, "spec", field) is not None]
+    if isinstance(policy.declaration, Declaration):
+        refusals += refusals_of(policy.declaration)
+    elif refusals:
+        refusals.append(str(policy.declaration))
+    if not refusals:
+        return policy
+    return replace(policy, declaration=InvalidError("; ".join(refusals)), clusters=(), namespaces=())
+
+
+def refusals_of(declaration: Declaration) -> Iterator[str]:
+    if declaration.group:
+        yield _refusal("group", "a Node's VM has booted before we see it")
+    if declaration.mode == "PlaceOnly":
+        yield _refusal("mode: PlaceOnly", "a Node's VM has booted before we see it (use Enforce or Observe)")
+    if declaration.surge:
+        yield _refusal("surge", "no new Node waits for a host")
+    if declaration.repair == "Replace":
+        yield _refusal("repair: Replace", "we cannot have a Node replaced (use Migrate)")
+    for way in declaration.evacuation or ():
+        if way != "Migrate":
+            yield _refusal(f"evacuation: {way}", "we can only migrate a Node's VM")
+    if declaration.spans_clusters:
+        yield _refusal("scope: Namespace", "only the Nodes of this cluster are known")
+
+
+def _refusal(what: str, why: str) -> str:
+    return f"{what} does not work for Nodes, because {why}"
