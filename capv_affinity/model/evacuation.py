@@ -66,6 +66,14 @@ class Automation(Protocol):
         """The machine's Node, or None if it has none yet."""
 
     @property
+    def runs_a_node(self) -> bool:
+        """Whether the machine is meant to have a Node. A member of an external etcd is not."""
+
+    @property
+    def may_have_cordoned(self) -> bool:
+        """Whether the machine's evacuation is a shutdown, so that its Node may have our cordon."""
+
+    @property
     def is_paused_by_another(self) -> bool:
         """Whether somebody else has paused the provider for this VM, so that nothing would power it on again."""
 

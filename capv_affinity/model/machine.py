@@ -220,6 +220,9 @@ class Machine:
     def is_in_pool_of(self, other: "Machine") -> bool:
         return self.identity.own_pool == other.identity.own_pool
 
+    def is_in_quorum_of(self, other: "Machine") -> bool:
+        return self.identity.own_cluster == other.identity.own_cluster and "" != self.quorum == other.quorum
+
     def avoids(self, other: "Machine") -> bool:
         return any(term.peers.include(other.identity) for term in self.constraints.apart)
 

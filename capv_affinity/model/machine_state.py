@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from capv_affinity.inventory.model import Vm
 from capv_affinity.model.actions import Move, move_key
+from capv_affinity.model.evacuation import EvacuationRecord
 from capv_affinity.model.holds import Holds, Stage
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.refusals import NO_REFUSALS, Refusals
@@ -52,6 +53,8 @@ class MachineState:
     host_limits: tuple[HostLimit, ...] = ()
     disks_stay: bool = False
     """This is set when we ask where DRS could move the VM, because DRS does not move disks."""
+    evacuation: EvacuationRecord | None = None
+    """The Machine's record or, if it has none, the one that a write in flight is storing."""
 
     @property
     def holds(self) -> Holds:

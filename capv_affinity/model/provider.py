@@ -12,6 +12,7 @@ from capv_affinity.api.names import PLACEMENT, Kind
 from capv_affinity.api.objects import Json, Objects, Ref, Unknown
 from capv_affinity.inventory.model import Inventory
 from capv_affinity.model.actions import Write
+from capv_affinity.model.evacuation import Automation
 from capv_affinity.model.location import Zones
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.sessions import Access
@@ -99,6 +100,10 @@ class Provider(ABC):
     def being_cleaned_up(self, objects: Objects) -> set[Ref]:
         """Return the objects that must stay visible to `clean_up`, because an object of ours still refers to them."""
         return set()
+
+    def abandoned_evacuations(self, objects: Objects) -> Iterable[Automation]:
+        """Return the evacuations of machines that `read_machines` no longer returns."""
+        return ()
 
     def arrivals(self, objects: Objects) -> set[Ref]:
         """Return the objects of the machines that are not provisioned yet."""

@@ -49,6 +49,8 @@ class Snapshot:
     """The recent answers from guests and workload clusters, by the key of their action."""
     rule_mark: str = ""
     """The provider's mark, which tells our rules from those of another provider's controller."""
+    elsewhere: Sequence[MachineState] = ()
+    """The Machines of other logins, besides `peers`, that an evacuation here has to take into account."""
 
     @property
     def everyone(self) -> list[MachineState]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
+from capv_affinity.api import names
 from capv_affinity.inventory.model import Host, HostState, Inventory, Rule, RuleType
 from capv_affinity.model.location import Reach, Zones
 from capv_affinity.model.machine import Machine
@@ -39,6 +40,8 @@ class Departure(NamedTuple):
         if self.unruled is None:
             cause = self.reason if self.reason == PASSTHROUGH else f"no other host can take the VM ({self.reason})"
             return f"{cause}. Shut it down, or replace the Machine"
+        if machine.do_not_disrupt and machine.effective_policy.disruption.yields:
+            return f"no other host is valid ({self.reason}), and the VM does not yield: it has {names.DO_NOT_DISRUPT}"
         advice, target = how_to_yield(machine.declared.layers), self.unruled.name
         if rules := ", ".join(rule.name for rule in self.rules):
             stuck = f"the DRS rule {rules} leaves the VM nowhere to go ({self.reason})"
@@ -56,7 +59,7 @@ def find_departures(
     machines = {state.machine.key: state.machine for state in placed}
     everyone = list(machines.values())
     leaving = {each.machine.key: each for each in placed if each.host in hosts and (each.vm is None or each.is_running)}
-    willing = {key for key in leaving if may_yield(machines[key], everyone)}
+    willing = {key for key in leaving if may_yield(machines[key], everyone) and not _refuses_to_yield(machines[key])}
     # No DRS rule enforces a spread exactly. Spreads count here only with Yield, so that the VM is brought back later.
     spreads = {key: within_its_spreads(inventory, zones, placed, leaving[key]) for key in willing}
     immovable = {key: reason for key, state in leaving.items() if (reason := _why_no_migration(inventory, state))}
@@ -100,6 +103,10 @@ def find_departures(
         else:
             departures[key] = Departure(None, immovable.get(key) or unruled.obstacles[key].message, rules)
     return departures
+
+
+def _refuses_to_yield(machine: Machine) -> bool:
+    return machine.do_not_disrupt and not machine.yielded_from
 
 
 def _why_no_migration(inventory: Inventory, state: MachineState) -> str:

@@ -20,6 +20,7 @@ from capv_affinity.placement.remediation import Remediation, RemediationContext
 from capv_affinity.placement.repair import is_being_migrated, plan_repairs
 from capv_affinity.placement.rule_edits import RuleEdits
 from capv_affinity.placement.scheduling import Schedule, naming, schedule
+from capv_affinity.policy.disruption import Way
 from capv_affinity.terminal.words import some_of
 
 
@@ -184,6 +185,8 @@ def _moving(released: Sequence[MachineState], now: float) -> dict[Machine, str]:
             moving[state.machine] = f"has yielded to the maintenance of {state.machine.yielded_from}"
         elif is_being_migrated(state, now):
             moving[state.machine] = "is being repaired"
+        elif state.is_running and state.is_in_motion and Way.MIGRATE in state.machine.effective_policy.disruption.ways:
+            moving[state.machine] = "may be migrating off its host"
     return moving
 
 

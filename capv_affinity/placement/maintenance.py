@@ -16,6 +16,7 @@ from capv_affinity.model.actions import annotate
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.placement.departures import Departure, find_departures
 from capv_affinity.placement.displacement import within_its_spreads
+from capv_affinity.placement.evacuation.planner import plan_evacuations
 from capv_affinity.placement.relocation import Plan, Relocation
 from capv_affinity.placement.remediation import Remediation, RemediationContext, why_immovable
 from capv_affinity.placement.returns import Returns
@@ -36,7 +37,7 @@ def plan_maintenance(context: RemediationContext) -> dict[str, Remediation]:
             remediations[state.machine.key] = Remediation(write=write)
     if yielded := [state for state in context.states if state.machine.yielded_from and context.is_certain(state)]:
         remediations |= _Yielded(context, yielded, departures).remediations()
-    return remediations
+    return remediations | plan_evacuations(context, departures, remediations)
 
 
 def _departures(context: RemediationContext) -> dict[str, Departure]:

@@ -60,6 +60,10 @@ class Relocations:
         """Plan to move only this VM, placed as if new and causing no new violation; or return why that fails."""
         return self._plan([replace(self._placed[key], host_limits=host_limits)], must_hold={key})
 
+    def together(self, moving: Sequence[MachineState], must_hold: Set[str]) -> Plan | str:
+        """Plan to move all of these VMs, so that the Machines in `must_hold` violate nothing; or return why not."""
+        return self._plan(moving, must_hold)
+
     def _joint_plan(self, tied: frozenset[str], movable: frozenset[str]) -> Plan | None:
         if (tied, movable) not in self._joint_plans:
             choices = sorted(dict.fromkeys(self._who_could_move(sorted(movable))), key=len)

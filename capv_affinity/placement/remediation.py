@@ -1,4 +1,4 @@
-"""The actions that `maintenance` and `repair` can request for a running VM, and the context that they decide in."""
+"""What `maintenance`, `evacuation` and `repair` can request for a VM, and the context that they decide in."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from functools import cached_property
 
 from capv_affinity.api.conditions import Condition
 from capv_affinity.inventory.model import Drs, Inventory
-from capv_affinity.model.actions import Write
+from capv_affinity.model.actions import Action, Write
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.model.snapshot import Snapshot
@@ -24,10 +24,14 @@ class Remediation:
     note: Condition | None = None
     write: Write | None = None
     """A write to make once the VM's rules are up to date."""
+    action: Action | None = None
+    """An action that does not depend on the VM's rules."""
     destination: Decision | None = None
     """The host to migrate the VM to."""
     out_of_rules: bool = False
     wake_at: float | None = None
+    rereads: bool = False
+    """Whether vCenter should be read again soon, because the VM is about to change."""
     is_moving: bool = False
     """Whether the VM has yielded and is about to change host, so that its new peers have to wait for it."""
 

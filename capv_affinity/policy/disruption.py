@@ -45,6 +45,14 @@ class DisruptionPolicy(NamedTuple):
     evacuation: tuple[Way, ...] | None = None
     """This is None if no layer asks for an evacuation, and empty if the layers have no way in common."""
 
+    @property
+    def may_replace(self) -> bool:
+        return self.repair is Repair.REPLACE or Way.REPLACE in self.ways
+
+    @property
+    def ways(self) -> tuple[Way, ...]:
+        return self.evacuation or ()
+
     @classmethod
     def of(cls, layers: Sequence[Declaration]) -> "DisruptionPolicy":
         """Merge the layers that are not Observe. PlaceOnly can forbid disrupting a running VM, but not request it."""

@@ -10,7 +10,7 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.reconcile.status import MAX_MESSAGE
 
-_WARNINGS = frozenset((*Reason, StatusReason.PAUSED, StatusReason.STRICTER_THAN_DECLARED))
+_WARNINGS = frozenset((*Reason, StatusReason.PAUSED, StatusReason.STRICTER_THAN_DECLARED)) - {Reason.EVACUATING}
 _SMALL_POOL = 10
 """The Cluster gets the warnings of every Machine in a pool of up to this many."""
 _QUIET_PERIOD = 600
@@ -71,7 +71,7 @@ def _is_good_news(reason: str, before: Json, status: Json) -> bool:
     if reason in (StatusReason.SCHEDULED, StatusReason.WAITING_FOR_PEER):
         return bool(status["phase"] == "Assigned")
     has_recovered = reason in (StatusReason.COMPLIANT, StatusReason.AVAILABLE) and before.get("status") == "False"
-    return has_recovered or reason == StatusReason.SHARES_WITH_OUTGOING
+    return has_recovered or reason in (StatusReason.SHARES_WITH_OUTGOING, Reason.EVACUATING)
 
 
 def _name(about: Handle, occasion: object) -> str:

@@ -160,20 +160,21 @@ def _hold_again(state: MachineState, evaluation: Evaluation, result: MachineResu
 
 
 def _keep_compliant(state: MachineState, evaluation: Evaluation, result: MachineResult) -> MachineResult:
-    """Carry out what `maintenance` and `repair` ask for, once the VM's rules allow it."""
+    """Carry out what `maintenance`, `evacuation` and `repair` ask for, once the VM's rules allow it."""
     vm, rule_edits = state.vm, evaluation.rule_edits
     remediation = evaluation.remediations.get(state.machine.key, _NO_REMEDIATION)
     edit = rule_edits.awaited.get(vm.id) if vm else None
-    action: Action | None = None if edit else remediation.write
+    action: Action | None = remediation.action or (None if edit else remediation.write)
     destination = remediation.destination if result.host and state.machine.vm_object else None
-    if destination and vm and rule_edits.lets_go(vm.id, destination.host.id):
+    is_leaving_its_rules = remediation.out_of_rules and edit is not None
+    if destination and vm and not is_leaving_its_rules and rule_edits.lets_go(vm.id, destination.host.id):
         action = _move(state, vm, destination, evaluation)
     rules_failure = _failure(evaluation, edit.key, Reason.RULES_FAILED) if edit else None
     return replace(
         result,
         action=action,
         obstacle=evaluation.obstacle_of(state) or rules_failure,
-        reread_after=POLL if remediation.note and vm and vm.busy else None,
+        reread_after=POLL if remediation.rereads or (remediation.note and vm and vm.busy) else None,
         wake_at=remediation.wake_at,
         note=evaluation.note_on(state),
     )

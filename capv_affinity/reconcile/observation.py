@@ -5,11 +5,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import Json, Objects, Ref
+from capv_affinity.api.objects import Json, Objects, Ref, annotations_of
 from capv_affinity.inventory.finder import finder_for
 from capv_affinity.inventory.model import Inventory, Vm
 from capv_affinity.inventory.paths import NotFoundError
 from capv_affinity.model.actions import Failure, InFlight, Move, Write, move_key
+from capv_affinity.model.evacuation import EvacuationRecord
 from capv_affinity.model.holds import Stage
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState, StoredDecision
@@ -85,7 +86,13 @@ class Observer:
         else:
             host = _earlier_choice(vm, stored_host, ruled_out)
         shares_with = (partner and f"{machine.identity.namespace}/{partner}") if stored_host else None
-        return MachineState(machine, vm, stage, host, decision, stored_host, shares_with, moving, refusals, ruled_out)
+        observed = machine, vm, stage, host, decision, stored_host, shares_with, moving, refusals, ruled_out
+        return MachineState(*observed, evacuation=machine.evacuation or self._evacuation_in_flight(machine))
+
+    def _evacuation_in_flight(self, machine: Machine) -> EvacuationRecord | None:
+        writing = self.in_flight.get(machine.handle.ref) if machine.automation else None
+        text = annotations_of(writing.body).get(names.EVACUATION) if isinstance(writing, Write) else None
+        return EvacuationRecord.parse(text) if text else None
 
     def _refusals(self, machine: Machine, stored: object) -> Refusals:
         """Return the refusals that are stored on the Placement, plus any newer ones that are not stored yet."""

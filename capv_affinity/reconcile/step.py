@@ -22,13 +22,14 @@ from capv_affinity.placement.free_room import FreeRoom
 from capv_affinity.placement.partitions import Partition, partitions_of
 from capv_affinity.placement.warnings import overcommitted, pool_spares, pool_warnings
 from capv_affinity.policy.declarations import has_opted_out, owner_kinds
-from capv_affinity.policy.disruption import Repair
 from capv_affinity.reconcile import machine_condition
+from capv_affinity.reconcile.abandoned import undo
 from capv_affinity.reconcile.events import warning
 from capv_affinity.reconcile.inputs import Inputs, required_kinds
 from capv_affinity.reconcile.lifecycle import advance
 from capv_affinity.reconcile.machine_actions import actions_for
 from capv_affinity.reconcile.observation import Observer, placement_ref
+from capv_affinity.reconcile.other_logins import evacuating_elsewhere
 from capv_affinity.reconcile.policies import PolicyTally, policy_reports
 from capv_affinity.reconcile.quorum_health import QuorumHealth, QuorumKey
 from capv_affinity.reconcile.result import MachineResult
@@ -93,6 +94,8 @@ class _Step:
             and not self._provider.home
         )
         self._do(machine_condition.withdraw(objects, self._provider.machine_kind))
+        abandoned = () if observing else self._provider.abandoned_evacuations(objects)
+        self._do(undo(automation, self.inputs.answers, self.in_flight) for automation in abandoned)
 
         found = self._provider.find_machines(objects, self.inputs.inventory_of, observing=observing)
         self._partitions = partitions_of(found.machines)
@@ -158,7 +161,7 @@ class _Step:
             summary.objects.update(dependencies.own)
             summary.sources.update(dependencies.shared)
             summary.kinds.update(owner_kinds(obj))
-            if machine.effective_policy.disruption.repair is Repair.REPLACE:
+            if machine.effective_policy.disruption.may_replace:
                 summary.kinds.add(names.HEALTH_CHECK)
             if isinstance(access := machine.access, Access):
                 summary.accesses.add(access)
@@ -173,10 +176,13 @@ class _Step:
 
     def _evaluations(self, by_session: dict[SessionId, list[Machine]]) -> Iterator[Evaluation]:
         decided: dict[str, str | None] = {}
+        planned: dict[Hashable, Action] = {}
         for session, reading in sorted(self.inputs.readings.items()):
             if isinstance(reading, Reading) and (session in by_session or reading.inventory.has_void_rules):
-                evaluation = evaluate(self._snapshot(session, reading, by_session[session], decided))
+                snapshot = self._snapshot(session, reading, by_session[session], decided)
+                evaluation = evaluate(self._with_other_logins(snapshot, planned))
                 decided |= evaluation.choices
+                planned |= {each.action.key: each.action for each in evaluation.remediations.values() if each.action}
                 yield evaluation
 
     def _snapshot(
@@ -200,6 +206,12 @@ class _Step:
             *memory,
             rule_mark=self._provider.rule_mark,
         )
+
+    def _with_other_logins(self, snapshot: Snapshot, planned: InFlight) -> Snapshot:
+        """`planned` has the actions that this step has already chosen under other logins. They count as in flight."""
+        observer = replace(self._observer, in_flight={**planned, **self.in_flight})
+        elsewhere = [*evacuating_elsewhere(snapshot, self._partitions.keys(), self.inputs, observer)]
+        return replace(snapshot, elsewhere=elsewhere) if elsewhere else snapshot
 
     def _peers_of_other_logins(self, own: list[Machine]) -> list[Machine]:
         """Return the Machines on the same vCenter, but under another login, that could be peers of `own`."""

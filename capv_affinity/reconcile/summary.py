@@ -101,7 +101,7 @@ def _is_waiting(state: MachineState, result: MachineResult, evaluation: Evaluati
 
 def _is_settled(state: MachineState, result: MachineResult, evaluation: Evaluation | None, *, waits: bool) -> bool:
     machine = state.machine
-    if state.paused or state.moving or machine.is_deleting or result.reread_after is not None:
+    if state.paused or state.moving or machine.is_deleting or machine.evacuation or result.reread_after is not None:
         return False
     if machine.obstacle and machine.obstacle.reason is Reason.INFRASTRUCTURE_CONFLICT:  # may involve another Cluster
         return False

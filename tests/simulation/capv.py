@@ -45,7 +45,7 @@ class Capv:
         ref, vcenter = Ref.to(vsphere_vm), self.vcenter
         claim = Ref(capv_names.ADDRESS_CLAIM, "default", name)
         pools = next(iter(dig(vsphere_vm, "spec", "network", "devices")), {}).get("addressesFromPools")
-        if not vcenter.is_up:
+        if not vcenter.is_up or names.PAUSED in annotations_of(vsphere_vm):
             return
         if is_deleting(vsphere_vm):
             vcenter.destroy(name) if name in vcenter.vms else self.api.patch(ref, NO_FINALIZER)

@@ -101,7 +101,7 @@ class Bench:
         known = {kind: {} for kind in reconciler.kinds} | dict(Objects.of(self.api.objects.values()).known)
         unknown = {kind: Unknown(reason) for kind, reason in self.unreadable.items()}
         objects = Objects({kind: found for kind, found in known.items() if kind not in unknown}, unknown)
-        sessions = {access: SessionId(access.server, 0) for access in reconciler.accesses}
+        sessions = {access: self.session_of(access) for access in reconciler.accesses}
         readings = {session: self._read(session.server) for session in sessions.values()}
         snapshot, in_flight, outcome, self.errors, was_partial = reconciler.step(objects, sessions, readings, self.now)
         assert self.expects_errors or not self.errors, self.errors
@@ -110,6 +110,9 @@ class Bench:
         self.powered_off = outcome.powered_off
         self.looked_at = {cell.cluster for cell in outcome.summaries}
         return outcome.actions if asked == (reconciler.kinds, reconciler.accesses) else self.decide()
+
+    def session_of(self, access):
+        return SessionId(access.server, 0)
 
     def restart(self, **options):
         self.reconciler = Reconciler(CAPV, Options(batches=False, **options))

@@ -11,6 +11,7 @@ from capv_affinity.providers.capv import capv_names
 from capv_affinity.reconcile import step
 from capv_affinity.reconcile.attempts import Cause, Error
 from tests.builders import apart, in_racks, machine, obj, prefers_apart
+from tests.unit.day_two.night import Night
 from tests.unit.day_two.pool import KUBEADM, Pool, contradict, emptied
 from tests.unit.nodes.cluster import NodeCluster, node, uuid_of
 
@@ -123,6 +124,33 @@ def a_host_is_patched(maintenance):
     return patch
 
 
+def at_night(happen):
+    def situation(pool, _):
+        night = Night()
+        happen(night)
+        pool.actions += night.actions
+
+    return situation
+
+
+def a_budget_refuses(night):
+    night.nodes["a"].protected.add("db")
+    night.enter("h1")
+
+
+def a_guest_hangs(night):
+    night.hanging.add("a")
+    night.enter("h1")
+    night.wait(300)
+
+
+def a_node_stays_down(night):
+    night.enter("h1")
+    night.broken.add("a")
+    night.leave("h1")
+    night.wait(600)
+
+
 def an_administrator_contradicts_our_rule(pool, _):
     contradict(pool, Rule("licence", RuleType.AFFINITY, frozenset("ab")))
 
@@ -168,6 +196,11 @@ SITUATIONS = {
     Reason.VIOLATED: ha_restarts_a_vm_beside_its_peer,
     Reason.YIELDED: a_host_is_patched("Yield"),
     Reason.BLOCKS_MAINTENANCE: a_host_is_patched("Hold"),
+    Reason.EVACUATING: at_night(lambda night: night.enter("h1")),
+    Reason.EVACUATION_WAITING: at_night(lambda night: night.enter("h1 h2")),
+    Reason.DRAIN_BLOCKED: at_night(a_budget_refuses),
+    Reason.GUEST_NOT_STOPPING: at_night(a_guest_hangs),
+    Reason.NOT_BACK_FROM_MAINTENANCE: at_night(a_node_stays_down),
     Reason.RULE_CONFLICT: an_administrator_contradicts_our_rule,
     Reason.HOST_DOWN: a_host_fails,
     Reason.POWERED_OFF: a_vm_is_powered_off,

@@ -11,7 +11,6 @@ from capv_affinity.api.objects import (
     annotations_of,
     dig,
     is_deleting,
-    labels_of,
     namespace_of,
     owner_of,
 )
@@ -79,21 +78,21 @@ def clear_claim_condition(vsphere_vm: Json | None) -> Iterator[Write]:
 def withdraw(objects: Objects, *, everywhere: bool = False) -> Iterator[Write]:
     """Lift the holds that block a deletion, and all holds in a namespace that has opted out."""
     for vsphere_machine in objects.all(capv_names.VSPHERE_MACHINE):
-        if holds.clone_is_held(vsphere_machine) and not _in_paused_cluster(vsphere_machine, objects):
+        if holds.clone_is_held(vsphere_machine) and not holds.is_in_paused_cluster(vsphere_machine, objects):
             if is_deleting(vsphere_machine):
                 yield lift_pause("it is being deleted", vsphere_machine)
             elif everywhere or has_opted_out(objects, namespace_of(vsphere_machine)):
                 yield lift_pause("nothing is held there any more", vsphere_machine)
     for vsphere_vm in objects.all(capv_names.VSPHERE_VM):
         let_go = holds.boot_is_held(vsphere_vm) and (everywhere or has_opted_out(objects, namespace_of(vsphere_vm)))
-        if let_go and not is_deleting(vsphere_vm) and not _in_paused_cluster(vsphere_vm, objects):
+        if let_go and not is_deleting(vsphere_vm) and not holds.is_in_paused_cluster(vsphere_vm, objects):
             yield release(vsphere_vm)
 
 
 def tidy_claims(objects: Objects) -> Iterator[Write]:
     """CAPV forgets a claim once its entry is gone, finalizer and all, and a stale reconcile may even make it again."""
     for claim in holds.our_claims(objects):
-        if _in_paused_cluster(claim, objects):
+        if holds.is_in_paused_cluster(claim, objects):
             continue
         owner = owner_of(claim, capv_names.VSPHERE_VM)
         vsphere_vm = objects.get(*owner) if owner else None
@@ -113,7 +112,3 @@ def lift_pause(why: str, vsphere_machine: Json) -> Write:
 
 def _without_our_pause(vsphere_machine: Json) -> Json:
     return {names.PAUSED: None} if holds.clone_is_held(vsphere_machine) else {}
-
-
-def _in_paused_cluster(obj: Json, objects: Objects) -> bool:
-    return holds.is_paused(objects.get(names.CLUSTER, namespace_of(obj), labels_of(obj).get(names.CLUSTER_NAME)))

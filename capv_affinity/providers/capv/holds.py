@@ -8,7 +8,7 @@
 import json
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import Json, Objects, annotations_of, dig, labels_of
+from capv_affinity.api.objects import Json, Objects, annotations_of, dig, labels_of, namespace_of
 from capv_affinity.providers.capv import capv_names
 
 POOL = {"apiGroup": names.GROUP, "kind": "PlacementHold", "name": "capv-affinity"}
@@ -22,6 +22,10 @@ LOCATION_FIELDS = ("server", "datacenter", "resourcePool", "datastore", "folder"
 
 def is_paused(cluster: Json | None) -> bool:
     return dig(cluster, "spec", "paused") in (True, "true", "True") or names.PAUSED in annotations_of(cluster)
+
+
+def is_in_paused_cluster(obj: Json, objects: Objects) -> bool:
+    return is_paused(objects.get(names.CLUSTER, namespace_of(obj), labels_of(obj).get(names.CLUSTER_NAME)))
 
 
 def clone_is_held(vsphere_machine: Json | None) -> bool:

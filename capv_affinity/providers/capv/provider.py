@@ -6,6 +6,7 @@ from capv_affinity.api import names
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Objects, Ref, Unknown, dig, namespace_of, owner_of, referent
 from capv_affinity.model.actions import Write
+from capv_affinity.model.evacuation import Automation
 from capv_affinity.model.location import Zones
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.provider import Dependencies, Provider
@@ -73,6 +74,10 @@ class CapvProvider(Provider):
             yield from gates.withdraw(objects, everywhere=observing)
         if is_complete:
             yield from gates.tidy_claims(objects)
+            yield from () if observing else automation.lift_stale_pauses(objects)
+
+    def abandoned_evacuations(self, objects: Objects) -> Iterator[Automation]:
+        return automation.in_opted_out_namespaces(objects)
 
     def being_cleaned_up(self, objects: Objects) -> set[Ref]:
         return set(filter(None, (owner_of(claim, capv_names.VSPHERE_VM) for claim in holds.our_claims(objects))))

@@ -28,18 +28,17 @@ from capv_affinity.api.objects import (
 from capv_affinity.api.owners import replicas_of
 from capv_affinity.api.rollouts import rollout_of
 from capv_affinity.api.times import created
-from capv_affinity.model.evacuation import EvacuationRecord
 from capv_affinity.model.hardware import Hardware
 from capv_affinity.model.location import WIDE_KEYS, Location
 from capv_affinity.model.machine import Cluster, Machine, Owner, Removal, VmLookup
 from capv_affinity.model.peers import is_tag, with_terms_of_peers
 from capv_affinity.model.sessions import Access
 from capv_affinity.policy.declarations import Declarations, Declared, has_opted_out
-from capv_affinity.policy.disruption import Repair, is_not_to_be_disrupted
+from capv_affinity.policy.disruption import is_not_to_be_disrupted
 from capv_affinity.policy.effective_policy import EffectivePolicy
 from capv_affinity.policy.node_labels import selectable_labels
 from capv_affinity.providers.capv import capv_names
-from capv_affinity.providers.capv.automation import CapvAutomation
+from capv_affinity.providers.capv.automation import CapvAutomation, record_of
 from capv_affinity.providers.capv.hardware import read_hardware
 from capv_affinity.providers.capv.health_checks import lacks_health_check
 from capv_affinity.providers.capv.holds import is_paused
@@ -128,7 +127,7 @@ class _Reader:
         provider_id, bios_uuid = dig(vsphere_machine, "spec", "providerID") or "", dig(vsphere_vm, "spec", "biosUUID")
         uuid = bios_uuid or provider_id.removeprefix("vsphere://")
         is_leaving = is_deleting(obj) or is_deleting(vsphere_machine) or is_deleting(vsphere_vm)
-        record = EvacuationRecord.parse(annotations[names.EVACUATION]) if names.EVACUATION in annotations else None
+        record = record_of(obj)
         is_outdated, is_requested = _is_outdated(obj, declared), names.DELETE_MACHINE in annotations
         return Machine(
             key=f"{namespace_of(obj)}/{name_of(obj)}",
@@ -157,7 +156,7 @@ class _Reader:
             removal=_removal(obj, declared, objects) if is_outdated or is_leaving else Removal(is_requested),
             yielded_from=annotations.get(names.YIELDED, ""),
             replacement_asked_by=annotations.get(names.REMEDIATE),
-            lacks_health_check=policy.disruption.repair is Repair.REPLACE and self._lacks_health_check(policy),
+            lacks_health_check=policy.disruption.may_replace and self._lacks_health_check(policy),
             do_not_disrupt=is_not_to_be_disrupted(obj),
             evacuation=record,
             automation=CapvAutomation(obj, vsphere_vm) if record or policy.disruption.evacuation else None,

@@ -1,0 +1,163 @@
+"""When a VM may go: the quorum, and the turns that hosts take."""
+
+from itertools import permutations
+
+import pytest
+
+from capv_affinity.api import names
+from capv_affinity.inventory.model import HostState
+from capv_affinity.model.evacuation import EvacuationRecord, Step
+from capv_affinity.model.sessions import SessionId
+from tests import builders
+from tests.builders import prefers_apart
+from tests.unit.day_two.night import Night, shuts_down
+
+
+@pytest.mark.parametrize("order", [*permutations(("h1", "h2", "h3"))][::2])
+def test_all_hosts_entered_in_any_order_are_emptied_one_after_another(order):
+    night, patched = Night(), []
+    for host in order:
+        night.enter(host)
+
+    for _ in order:
+        (host,) = night.in_maintenance()
+        assert len(night.off()) == 1
+        patched.append(host)
+        night.leave(host)
+        night.wait(60)
+
+    assert (patched[0], sorted(patched)) == (order[0], sorted(order))
+    assert (night.off(), night.traces()) == ([], set())
+
+
+def test_a_second_host_says_what_it_waits_for():
+    night = Night()
+
+    night.enter("h1 h2")
+
+    assert night.note("b") == (
+        "EvacuationWaiting: h2 is entering maintenance, and the VM waits for its Cluster to finish with h1"
+    )
+
+
+def test_the_next_member_waits_for_the_settle_time_and_for_a_ready_machine():
+    night = Night()
+    night.enter("h1 h2")
+    night.leave("h1")
+
+    night.wait(50)
+    assert night.off() == []
+    night.report("a", Ready=False)
+    night.wait(3600)
+    assert (night.off(), night.traces()) == ([], set())
+    assert night.note("b").endswith("waits for a of its quorum to be healthy")
+    night.report("a", Ready=True)
+    night.wait(5)
+    assert night.off() == ["b"]
+
+
+def test_a_member_that_fails_during_the_drain_stops_the_shutdown():
+    night = Night()
+    night.nodes["a"].protected.add("db")
+    night.enter("h1")
+
+    night.set_host("h3", HostState.DISCONNECTED)
+    night.nodes["a"].protected.clear()
+    night.wait(60)
+
+    assert night.off() == []
+    assert night.note("a").endswith("waits for c of its quorum to be healthy")
+
+
+def test_the_host_of_an_unhealthy_member_goes_first():
+    night = Night()
+    night.report("b", Ready=False)
+
+    night.enter("h1 h2")
+
+    assert night.off() == ["b"]
+
+
+@pytest.mark.parametrize("machines", ["a", "a b"])
+def test_a_quorum_that_cannot_lose_a_member_blocks_the_host(machines):
+    night = Night(machines)
+
+    night.enter("h1")
+
+    assert night.traces() == set()
+    assert night.note("a").endswith(f"a quorum of {len(machines.split())} cannot lose a member")
+
+
+def test_two_members_on_one_host_are_not_shut_down():
+    night = Night(terms=prefers_apart())
+    night.put("b", "h1")
+
+    night.enter("h1")
+
+    assert night.traces() == set()
+    assert night.note("a").endswith("b of the same quorum would have to be down at the same time")
+
+
+def test_a_member_waits_for_a_rollout_unless_that_waits_for_the_host():
+    night = Night()
+    night.report("a b c", UpToDate=False)
+
+    night.enter("h1")
+    assert night.note("a").endswith("waits for the rollout or scaling of its quorum to end")
+    night.join("new")
+    night.wait(5)
+
+    assert night.why_waiting("new")
+    assert night.off() == ["a"]
+
+
+def test_of_two_drains_that_a_late_write_has_begun_the_later_is_undone():
+    night = Night()
+    night.nodes["b"].protected.add("db")
+    night.enter("h2")
+    night.enter("h1")
+
+    night.annotate("a", names.EVACUATION, EvacuationRecord(Step.DRAINING, "h1", "h1", night.now).to_text())
+    night.nodes["b"].protected.clear()
+    night.wait(5)
+
+    assert (night.off(), night.step_of("a")) == (["b"], None)
+
+
+def two_clusters(*, share_a_login):
+    night = Night()
+    night.add(builders.cluster("other", identityRef={"kind": "Secret", "name": "theirs"}))
+    if not share_a_login:
+        night.session_of = lambda access: SessionId(access.server, int("theirs" in repr(access)))
+    night.add_workers({"x1": "h1", "x2": "h2"}, shuts_down(), cluster="other")
+    return night
+
+
+@pytest.mark.parametrize("share_a_login", [True, False])
+def test_clusters_that_share_hosts_agree_on_the_order(share_a_login):
+    night = two_clusters(share_a_login=share_a_login)
+    night.report("b", Ready=False)  # So prod can only begin with h2, while the other Cluster could begin with either.
+
+    night.enter("h1 h2")
+
+    assert night.off() in (["x1"], ["b", "x2"])
+
+
+@pytest.mark.parametrize("share_a_login", [True, False])
+def test_a_free_cluster_does_not_begin_a_host_that_a_busy_cluster_is_on(share_a_login):
+    night = two_clusters(share_a_login=share_a_login)
+    night.enter("h3")
+
+    night.enter("h1")
+
+    assert night.off() == ["c"]
+    assert night.note("x1").endswith("waits for another Cluster on this host to finish with h3")
+
+
+def test_a_dead_workload_cluster_delays_no_other():
+    night = two_clusters(share_a_login=True)
+    night.silent.add("other")
+
+    night.enter("h1")
+
+    assert night.off() == ["a"]
