@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import yaml
+
 from capv_affinity.api.conditions import Condition, Reason
+from capv_affinity.api.objects import Json
 from capv_affinity.inventory.model import Host, HostState
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
@@ -20,6 +23,7 @@ from capv_affinity.plan.drain import once_applied
 from capv_affinity.plan.report import Report
 from capv_affinity.reports.domains import AuditedHost, Domain
 from capv_affinity.reports.failures import Failure, failures_in
+from capv_affinity.reports.naming import shown_name
 from capv_affinity.reports.pools import Pool, PoolMember, pools_of
 from capv_affinity.reports.vcenter import Source, VCenter
 from capv_affinity.scheduler.filters.check import domain_noun
@@ -39,12 +43,25 @@ class Scope(NamedTuple):
     """The topology keys to fail, in addition to those that are always included."""
     clusters: frozenset[tuple[str, str]] = frozenset()
     """The namespace and name of each Cluster to report on. If this is empty, all are reported."""
+    noun: str = "Machine"
+    """What the report calls a machine: the kind of its Kubernetes object."""
 
     def includes(self, machine: Machine) -> bool:
         return not self.clusters or machine.identity[:2] in self.clusters
 
 
 EVERYTHING = Scope()
+
+
+class Suggestion(NamedTuple):
+    """Objects that the user could apply to remove a risk, and a few sentences about them."""
+
+    text: str
+    objects: list[Json]
+
+    @property
+    def manifest(self) -> str:
+        return yaml.safe_dump_all(self.objects, sort_keys=False)
 
 
 @dataclass(frozen=True)
@@ -58,6 +75,8 @@ class Audit:
     problems: list[Problem]
     """The Machines that violate a declaration, have an invalid one, wait for a host, or could not be found."""
     warnings: list[str]
+    noun: str = EVERYTHING.noun
+    suggestion: Suggestion | None = None
 
     @property
     def quorums(self) -> list[Pool]:
@@ -164,6 +183,7 @@ def _audit(
         sorted(_headroom(vcenters, scope), key=lambda each: each.machine.identity[:3]),
         sorted(problems, key=lambda each: each.machine.key),
         sorted({*warnings, *_unlabelled(members, keys, scope), *_slot_policies(hosts), *doubts}),
+        scope.noun,
     )
 
 
@@ -196,11 +216,11 @@ def _doubts(vcenter: VCenter, scope: Scope) -> Iterator[str]:
         host = vcenter.hosts.get(state.vm.host or "") if state.vm else None
         if host and host.is_down and state.machine.is_deleting:
             yield (
-                f"Machine {state.machine.key} cannot be deleted while its host {host.domain.name} is disconnected; "
-                'see the runbook "A host that never comes back"'
+                f"{scope.noun} {shown_name(state.machine)} cannot be deleted while its host {host.domain.name} is "
+                'disconnected; see the runbook "A host that never comes back"'
             )
         elif host and host.state is HostState.UNREADABLE:
-            yield f"host {host.domain.name} could not be read in full, and its running Machines count as up"
+            yield f"host {host.domain.name} could not be read in full, and its running {scope.noun}s count as up"
 
 
 def _keys(members: Sequence[PoolMember], hosts: Sequence[AuditedHost], scope: Scope) -> list[str]:

@@ -21,6 +21,7 @@ def to_json(audit: Audit) -> Json:
         "headroom": [_headroom(each) for each in audit.headroom],
         "problems": [_machine(machine) | {"reason": text} for machine, text in audit.problems],
         "warnings": audit.warnings,
+        **({"suggestedPolicies": audit.suggestion.objects} if audit.suggestion else {}),
     }
 
 

@@ -9,6 +9,7 @@ from capv_affinity.placement.headroom import Headroom
 from capv_affinity.placement.quorum import State
 from capv_affinity.reports.audit import Audit
 from capv_affinity.reports.failures import Failure
+from capv_affinity.reports.naming import shown_cluster, shown_name
 from capv_affinity.reports.pools import Pool, PoolMember, owner_name
 from capv_affinity.reports.verdict import Severity, is_unknown, verdict
 from capv_affinity.scheduler.filters.check import domain_noun
@@ -32,26 +33,35 @@ def render(audit: Audit, styler: Styler, *, fail_on: str = HOSTNAME, wide: bool 
 class _Page:
     def __init__(self, audit: Audit, styler: Styler, fail_on: str, wide: bool) -> None:
         self._audit, self._styler, self._fail_on, self._wide = audit, styler, fail_on, wide
+        self._noun = audit.noun.upper()
 
     def text(self) -> str:
         audit, styler = self._audit, self._styler
         statements = verdict(audit, self._fail_on)
-        machines = counted(sum(len(pool.members) for pool in audit.pools), "Machine")
+        machines = counted(sum(len(pool.members) for pool in audit.pools), audit.noun)
         return page(
             [
                 [line for text, severity in statements for line in styler.paragraph("", text, _STYLES[severity])],
-                self._table("Down now", ("MACHINE", "HOST", "CAUSE"), [*map(self._down, audit.down_members)]),
+                self._table("Down now", (self._noun, "HOST", "CAUSE"), [*map(self._down, audit.down_members)]),
                 self._quorums(),
                 *(self._failures(key, list(found)) for key, found in groupby(audit.failures, attrgetter("key"))),
                 *(self._not_restarted(key) for key in audit.keys if key == HOSTNAME or self._wide),
                 self._headroom(),
                 self._shared(HOSTNAME),
                 self._shared(CLUSTERNAME) if self._wide else [],
-                self._grouped("Problems", Style.RED, [(machine.key, text) for machine, text in audit.problems]),
+                self._grouped("Problems", Style.RED, [(shown_name(each), text) for each, text in audit.problems]),
                 styler.warnings(self._first(audit.warnings)) + self._left_out(len(audit.warnings)),
+                self._suggestion(),
                 [f"{machines} in {counted(len(audit.pools), 'pool')}, on {counted(len(audit.hosts), 'host')}"],
             ]
         )
+
+    def _suggestion(self) -> list[str]:
+        """The manifest is not indented or wrapped, so that it can be copied."""
+        if (suggestion := self._audit.suggestion) is None:
+            return []
+        text, manifest = self._styler.paragraph("  ", suggestion.text), suggestion.manifest.splitlines()
+        return self._styler.titled("Suggested policy", Style.BOLD, [*text, "", *map(self._styler, manifest)])
 
     def _first(self, items: Sequence[str]) -> Sequence[str]:
         return items if self._wide else items[:_MOST_ROWS]
@@ -75,7 +85,8 @@ class _Page:
 
     def _down(self, member: PoolMember) -> Row:
         assert member.host, "a member without a host is unknown, not down"
-        return [*_plain(member.machine.key, self._audit.name_of(member.host.domain)), (member.cause, Style.YELLOW)]
+        host = self._audit.name_of(member.host.domain)
+        return [*_plain(shown_name(member.machine), host), (member.cause, Style.YELLOW)]
 
     def _quorums(self) -> list[str]:
         keys = self._audit.keys
@@ -101,7 +112,7 @@ class _Page:
             return lost, stuck, len(failure.overcommitted), len(failure.machines)
 
         noun = domain_noun(key)
-        headings = noun.upper(), "QUORUMS LOST", "MACHINES DOWN", "NOT RESTARTED", "MEMORY OF THE SURVIVORS"
+        headings = noun.upper(), "QUORUMS LOST", f"{self._noun}S DOWN", "NOT RESTARTED", "MEMORY OF THE SURVIVORS"
         worst_first = sorted((each for each in failures if each.machines or self._wide), key=cost, reverse=True)
         return self._table(f"If one {noun} fails", headings, [*map(self._failure, worst_first)], _MOST_FAILURES)
 
@@ -121,17 +132,18 @@ class _Page:
     def _not_restarted(self, key: str) -> list[str]:
         stuck = (each for failure in self._audit.failures if failure.key == key for each in failure.not_restarted)
         doubt = ". HA may leave another VM down instead"
-        reasons = [(each.member.machine.key, each.reason + (doubt if each.depends_on_order else "")) for each in stuck]
+        reasons = [(shown_name(each.member.machine), each.reason + doubt * each.depends_on_order) for each in stuck]
         return self._grouped(f"Not restarted after a {domain_noun(key)} failure", Style.BOLD, reasons)
 
     def _headroom(self) -> list[str]:
         tightest = sorted(self._audit.headroom, key=lambda each: (each.more_with_one_host_down, each.more))
         headings = "CLUSTER", "POOL", "MORE", "WITH ONE HOST DOWN", "WHY NO MORE"
-        return self._table("Room for more Machines", headings, [*map(_room, tightest)])
+        return self._table(f"Room for more {self._audit.noun}s", headings, [*map(_room, tightest)])
 
     def _shared(self, key: str) -> list[str]:
         noun = domain_noun(key)
-        return self._table(f"Sharing a {noun}", ("CLUSTER", "POOL", noun.upper(), "MACHINES"), [*self._sharing(key)])
+        headings = "CLUSTER", "POOL", noun.upper(), f"{self._noun}S"
+        return self._table(f"Sharing a {noun}", headings, [*self._sharing(key)])
 
     def _sharing(self, key: str) -> Iterator[Row]:
         for pool in sorted(self._audit.pools, key=lambda pool: not pool.needed):
@@ -147,7 +159,7 @@ def _plain(*texts: str) -> Row:
 
 
 def _lead(pool: Pool) -> Row:
-    return _plain(f"{pool.namespace}/{pool.cluster}", pool.name)
+    return _plain(pool.shown_cluster, pool.name)
 
 
 def _up(pool: Pool) -> Word:
@@ -156,9 +168,9 @@ def _up(pool: Pool) -> Word:
 
 
 def _room(headroom: Headroom) -> Row:
-    identity, about = headroom.machine.identity, "" if headroom.is_exact else "about "
+    about = "" if headroom.is_exact else "about "
     return [
-        *_plain(f"{identity.namespace}/{identity.cluster}", owner_name(headroom.machine)),
+        *_plain(shown_cluster(headroom.machine), owner_name(headroom.machine)),
         (f"{headroom.more:,}", Style.PLAIN if headroom.more else Style.YELLOW),
         (
             f"{about}{headroom.more_with_one_host_down:,}",

@@ -103,7 +103,7 @@ class NoSuchMachineError(Exception):
     pass
 
 
-def machine_named(machines: Sequence[Machine], name: str, namespace: str) -> Machine:
+def machine_named(machines: Sequence[Machine], name: str, namespace: str, noun: str = "vSphere Machine") -> Machine:
     match [machine for machine in machines if machine.name == name]:
         case [machine]:
             return machine
@@ -111,6 +111,6 @@ def machine_named(machines: Sequence[Machine], name: str, namespace: str) -> Mac
             meant = nearest(name, (machine.name for machine in machines))
             where = f" in the namespace {namespace}" if namespace else ""
             advice = f"; did you mean {meant}?" if meant else ""
-            raise NoSuchMachineError(f"there is no vSphere Machine {name}{where}{advice}")
+            raise NoSuchMachineError(f"there is no {noun} {name}{where}{advice}")
         case several:
             raise NoSuchMachineError(f"ambiguous name; use one of {', '.join(machine.key for machine in several)}")

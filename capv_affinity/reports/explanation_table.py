@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from capv_affinity.placement.verdicts import Verdict
 from capv_affinity.reports.explanation import Explanation
+from capv_affinity.reports.naming import shown_name
 from capv_affinity.terminal.styler import Style, Styler, Word, page
 from capv_affinity.terminal.words import counted, gibibytes, some_of
 
@@ -11,15 +12,16 @@ _HEADINGS = ("", "HOST", "COMPUTE CLUSTER", "SCORE", "FREE", "VERDICT")
 
 
 def render(explanation: Explanation, styler: Styler) -> str:
+    machine = explanation.machine
     rows = [_row(explanation, verdict) for verdict in explanation.verdicts if verdict.is_candidate]
     hosts = [*styler.columns([[(heading, Style.DIM) for heading in _HEADINGS], *rows])] if rows else []
     if others := [verdict.host for verdict in explanation.verdicts if not verdict.is_candidate]:
         names = [*{explanation.compute_clusters[host.compute_cluster] for host in others}]
         text = f"Not candidates: {counted(len(others), 'host')} of {some_of(names, 8)}"
-        text += " (see resourcePool and computeClusters)"
+        text += " (see resourcePool and computeClusters)" if machine.holds else ""
         hosts += styler.paragraph("  ", text, Style.DIM)
     facts = styler.columns([[(name, Style.DIM), fact] for name, fact in _facts(explanation)])
-    title = f"Machine {explanation.machine.key} {_position(explanation)}"
+    title = f"{machine.handle.ref.kind.name} {shown_name(machine)} {_position(explanation)}"
     return page([styler.titled(title, Style.BOLD, facts), hosts, styler.warnings(explanation.warnings)])
 
 
@@ -28,6 +30,8 @@ def _position(explanation: Explanation) -> str:
         return f"{'is on' if explanation.phase == 'Placed' else 'goes to'} {explanation.host.name}"
     if explanation.machine.is_deleting:
         return "is being deleted"
+    if explanation.machine.holds is None:
+        return "is on no known host"
     return "has no host" if explanation.reason else "is left to CAPV, and has no VM yet"
 
 
@@ -39,10 +43,8 @@ def _facts(explanation: Explanation) -> Iterator[tuple[str, Word]]:
         yield "Note", (explanation.note, Style.YELLOW)
     yield "Size", (f"{machine.hardware.cpus} vCPUs, {gibibytes(machine.hardware.memory_mib)}Gi", Style.PLAIN)
     if not machine.is_managed:
-        yield (
-            "Governed",
-            ("only observed" if machine.governed else "no, so CAPV and vCenter pick its host", Style.PLAIN),
-        )
+        ungoverned = "no, so CAPV and vCenter pick its host" if machine.holds else "no, so vCenter picks its host"
+        yield "Governed", ("only observed" if machine.governed else ungoverned, Style.PLAIN)
     for name, text in (
         ("Failure domain", machine.location.failure_domain),
         ("Policies", ", ".join(map(str, machine.declared.policies))),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from capv_affinity.model.machine import Machine
 from capv_affinity.placement.quorum import State, fatal_domains, is_at_risk, is_spread_by_failure_domains, majority
 from capv_affinity.reports.domains import AuditedHost, Domain
+from capv_affinity.reports.naming import shown_cluster
 from capv_affinity.scheduler.topology import CLUSTERNAME, HOSTNAME, ZONE
 from capv_affinity.terminal.words import natural
 
@@ -38,6 +39,10 @@ class Pool:
     def name(self) -> str:
         """The Kind/name of each owner of the pool's Machines."""
         return ", ".join(sorted({owner_name(member.machine) for member in self.members} - {NO_OWNER})) or NO_OWNER
+
+    @property
+    def shown_cluster(self) -> str:
+        return shown_cluster(self.members[0].machine)
 
     @cached_property
     def needed(self) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from capv_affinity.placement.quorum import State
 from capv_affinity.reports.audit import Audit
+from capv_affinity.reports.naming import shown_name
 from capv_affinity.reports.pools import Pool
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.topology import HOSTNAME
@@ -36,14 +37,14 @@ def _now(audit: Audit) -> Iterator[Statement]:
         yield Statement(f"Lost already: {_share(lost, audit)} ({_clusters(lost)}).", Severity.CRITICAL)
     down = {
         "host": [audit.name_of(host.domain) for host in audit.down_hosts],
-        "Machine": [member.machine.key for member in audit.down_members],
+        audit.noun: [shown_name(member.machine) for member in audit.down_members],
     }
     if parts := [
         f"{counted(len(names), noun)} ({some_of(names, _MOST_NAMES)})" for noun, names in down.items() if names
     ]:
         yield Statement(f"Down now: {' and '.join(parts)}.", Severity.WARNING)
-    if names := sorted({problem.machine.key for problem in audit.problems}):
-        text = f"Problems: {counted(len(names), 'Machine')} ({some_of(names, _MOST_NAMES)})."
+    if names := sorted({shown_name(problem.machine) for problem in audit.problems}):
+        text = f"Problems: {counted(len(names), audit.noun)} ({some_of(names, _MOST_NAMES)})."
         yield Statement(text, Severity.CRITICAL)
 
 
@@ -75,10 +76,10 @@ def is_unknown(pool: Pool, key: str) -> bool:
 def _restarts(audit: Audit) -> Iterator[Statement]:
     machines = [machine for failure in audit.failures if failure.key == HOSTNAME for machine in failure.machines]
     if stuck := sum(machine.restarts_on is None for machine in machines):
-        share = f"{stuck:,} of {counted(len(machines), 'Machine')}"
+        share = f"{stuck:,} of {counted(len(machines), audit.noun)}"
         yield Statement(f"After a host failure, HA could not restart {share}.", Severity.WARNING)
     elif machines:
-        which = "Machine that is still up" if audit.down_members else "Machine"
+        which = f"{audit.noun} that is still up" if audit.down_members else audit.noun
         yield Statement(f"HA could restart every {which} after the failure of its host.", Severity.OK)
     of_hosts = (failure for failure in audit.failures if failure.key == HOSTNAME)
     crowded = (
@@ -97,12 +98,12 @@ def _headroom(audit: Audit) -> Iterator[Statement]:
     full = sum(not each.more for each in audit.headroom)
     fragile = sum(not each.more_with_one_host_down for each in audit.headroom)
     if full:
-        yield Statement(f"There is no room for another Machine in {full:,} of {pools}.", Severity.WARNING)
+        yield Statement(f"There is no room for another {audit.noun} in {full:,} of {pools}.", Severity.WARNING)
     if fragile > full:
-        text = f"With one host down, there is no room for another Machine in {fragile:,} of {pools}."
+        text = f"With one host down, there is no room for another {audit.noun} in {fragile:,} of {pools}."
         yield Statement(text, Severity.WARNING)
     if audit.headroom and not fragile:
-        least = counted(min(each.more_with_one_host_down for each in audit.headroom), "more Machine")
+        least = counted(min(each.more_with_one_host_down for each in audit.headroom), f"more {audit.noun}")
         yield Statement(f"Any one pool has room for at least {least}, even with one host down.", Severity.OK)
 
 
@@ -111,4 +112,4 @@ def _share(pools: Sequence[Pool], audit: Audit) -> str:
 
 
 def _clusters(pools: Sequence[Pool]) -> str:
-    return some_of(list({f"{pool.namespace}/{pool.cluster}" for pool in pools}), _MOST_NAMES)
+    return some_of(list({pool.shown_cluster for pool in pools}), _MOST_NAMES)

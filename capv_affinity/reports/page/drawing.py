@@ -13,6 +13,7 @@ from capv_affinity.placement.quorum import State
 from capv_affinity.reports.audit import Audit
 from capv_affinity.reports.domains import AuditedHost, Domain
 from capv_affinity.reports.failures import Failure, percent
+from capv_affinity.reports.naming import shown_cluster, shown_name
 from capv_affinity.reports.pools import NO_OWNER, owner_name
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.topology import CLUSTERNAME, HOSTNAME
@@ -44,7 +45,7 @@ class Mark(NamedTuple):
     def description(self) -> str:
         machine = self.machine
         parts = (
-            machine.key,
+            shown_name(machine),
             f"Cluster {machine.identity.cluster}",
             owner_name(machine),
             "quorum member" if machine.quorum else "",
@@ -178,7 +179,7 @@ def title_of(choice: Choice) -> str:
 
 def _colours(machines: Sequence[Machine]) -> tuple[list[str], dict[str, int]]:
     """Return the legend, and each Machine's place in it. If there are too many pools, each Cluster gets one colour."""
-    clusters = ["/".join(machine.identity[:2]) for machine in machines]
+    clusters = [shown_cluster(machine) for machine in machines]
     pools = [f"{cluster} {owner_name(machine)}" for cluster, machine in zip(clusters, machines, strict=True)]
     for labels in pools, clusters:
         if len(legend := list(dict.fromkeys(labels))) <= _COLOURS:

@@ -4,7 +4,7 @@
 
 const byId = (id) => document.getElementById(id);
 const all = (selector, parent = document) => [...parent.querySelectorAll(selector)];
-const { machines, choices } = JSON.parse(byId("data").textContent);
+const { noun: machineNoun, machines, choices } = JSON.parse(byId("data").textContent);
 const panel = byId("panel");
 const views = all(".view");
 const cards = all(".host");
@@ -132,18 +132,18 @@ function describeMachines({ notRestarted, restarts }) {
   if (stuck) {
     const names = (numbers) => numbers.map((number) => machines[number]).join(", ");
     parts.push(
-      element("h4", "warning", `${counted(stuck, "Machine")} not restarted`),
+      element("h4", "warning", `${counted(stuck, machineNoun)} not restarted`),
       list(notRestarted, ([reason, numbers]) => [element("p", "names", names(numbers)), element("p", "muted", reason)]),
     );
   }
   if (restarts.length) {
     const target = (host) => element("span", "value", " on ", nameOf(choices[host].name));
     parts.push(
-      element("h4", "", `${counted(restarts.length, "Machine")} restarted by HA`),
+      element("h4", "", `${counted(restarts.length, machineNoun)} restarted by HA`),
       list(restarts, ([number, host]) => [nameOf(machines[number]), target(host)]),
     );
   }
-  return parts.length ? parts : [element("p", "", "No Machine goes down.")];
+  return parts.length ? parts : [element("p", "", `No ${machineNoun} goes down.`)];
 }
 
 function describe({ title, hosts, failure }) {

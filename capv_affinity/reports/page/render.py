@@ -18,6 +18,7 @@ from capv_affinity.plan.drain_load import HostLoad
 from capv_affinity.plan.report import Report
 from capv_affinity.reports.audit import Audit, Scope, audit_of_plan
 from capv_affinity.reports.failures import percent
+from capv_affinity.reports.naming import shown_cluster, shown_name
 from capv_affinity.reports.page.drawing import Drawing, draw, first_key, title_of
 from capv_affinity.reports.page.script_data import script_data
 from capv_affinity.reports.pools import Pool, owner_name
@@ -85,14 +86,14 @@ def _render(
         findings=statements,
         quorums=_worst_quorums_first(audit),
         headroom=sorted(audit.headroom, key=lambda each: (each.more_with_one_host_down, each.more)),
-        problems=_by_text((machine.key, text) for machine, text in audit.problems),
+        problems=_by_text((shown_name(machine), text) for machine, text in audit.problems),
         not_restarted=_by_text(_not_restarted(audit)),
         given_up=_by_text((row.machine.key, text) for row in rows for text in row.given_up),
         drain=drain,
         drain_load=sorted(drain.load, key=_fullest_first) if drain else [],
         draining={host.id for host in drain.hosts} if drain else set(),
         upgrades=sorted(upgrades or (), key=lambda upgrade: (upgrade.completes, not upgrade.reason)),
-        data=script_data(drawing),
+        data=script_data(drawing, audit.noun),
         style=Markup(style),
         script=Markup(script),
         policy=_content_security_policy(style, script),
@@ -104,7 +105,7 @@ def _headline(statements: Sequence[Statement], audit: Audit, drawing: Drawing) -
     if Severity.CRITICAL in severities:
         return Statement("Action is needed", Severity.CRITICAL)
     if not drawing.marks:
-        return Statement("There are no Machines", Severity.WARNING)
+        return Statement(f"There are no {audit.noun}s", Severity.WARNING)
     if Severity.WARNING in severities or audit.warnings:
         return Statement("There are risks to review", Severity.WARNING)
     return Statement("No action is needed", Severity.OK)
@@ -121,7 +122,7 @@ def _fullest_first(load: HostLoad) -> tuple[bool, int]:
 def _not_restarted(audit: Audit) -> Iterator[tuple[str, str]]:
     for failure in audit.failures:
         if failure.key == HOSTNAME:
-            yield from ((down.member.machine.key, down.reason) for down in failure.not_restarted)
+            yield from ((shown_name(down.member.machine), down.reason) for down in failure.not_restarted)
 
 
 def _by_text(findings: Iterable[tuple[str, str]]) -> list[tuple[str, list[str]]]:
@@ -155,6 +156,7 @@ def _environment() -> Environment:
     environment.globals |= {"State": State, "HostState": HostState, "is_unknown": is_unknown}
     environment.filters |= {
         "brief": _brief,
+        "cluster": shown_cluster,
         "counted": counted,
         "gibibytes": gibibytes,
         "noun": domain_noun,

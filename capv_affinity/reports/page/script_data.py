@@ -8,9 +8,10 @@ from capv_affinity.reports.page.drawing import Choice, Drawing, title_of
 from capv_affinity.terminal.styler import printable
 
 
-def script_data(drawing: Drawing) -> Json:
+def script_data(drawing: Drawing, noun: str) -> Json:
     """A Machine's or a choice's number is its place in the list. A host has the number of its choice."""
     return {
+        "noun": noun,
         "machines": [printable(mark.name) for mark in drawing.marks.values()],
         "choices": [_choice(choice, drawing) for choice in drawing.choices.values()],
     }
@@ -52,7 +53,7 @@ def _failure(failure: Failure, drawing: Drawing) -> Json:
 def _quorum(lost: LostQuorum) -> Json:
     pool = lost.pool
     return {
-        "cluster": printable(f"{pool.namespace}/{pool.cluster}"),
+        "cluster": printable(pool.shown_cluster),
         "pool": printable(pool.name),
         "isRestored": lost.is_restored_by_ha,
     }
