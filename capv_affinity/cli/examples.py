@@ -7,6 +7,7 @@ from collections.abc import Mapping
 EXAMPLES: Mapping[str, Mapping[str, str]] = {
     "": {
         "Which of my clusters lose quorum if one host dies?": "capv-affinity audit -A",
+        "And a cluster without Cluster API?": "capv-affinity audit --nodes",
         "Where would these Machines land?": "capv-affinity plan -f cluster.yaml",
         "Why does this one wait?": "capv-affinity explain prod-workers-x7k2p",
     },
@@ -14,6 +15,7 @@ EXAMPLES: Mapping[str, Mapping[str, str]] = {
         "Only report, from your own machine": "capv-affinity run --observe --no-webhook",
         "As one of several replicas": "capv-affinity run --leader-elect --shared-vcenter vcenter.example.com",
         "Serve only the namespaces that opt in": "capv-affinity run --namespace-selector capv-affinity.io/enabled=true",
+        "In an OpenShift cluster": "capv-affinity run --nodes --vcenter-secret kube-system/vsphere-creds",
     },
     "plan": {
         "Against the vCenter that GOVC_URL or VSPHERE_SERVER names": "capv-affinity plan -f cluster.yaml",
@@ -32,12 +34,14 @@ EXAMPLES: Mapping[str, Mapping[str, str]] = {
     },
     "audit": {
         "Which clusters lose quorum if one host dies?": "capv-affinity audit -A",
+        "The same, for a cluster without Cluster API": "capv-affinity audit --nodes",
         "Fail a pipeline if one rack ends a quorum": "capv-affinity audit -A --fail-on tag.vmware.io/rack -o json",
         "Offline, before applying": "capv-affinity audit -f manifests/ --inventory inventory.yaml",
         "As a page for someone who has no kubectl": "capv-affinity audit -A -o html > audit.html",
     },
     "explain": {
         "Why does it wait, or why is it on that host?": "capv-affinity explain prod-workers-x7k2p -n team-a",
+        "Where could this Node's VM run?": "capv-affinity explain --nodes master-0",
     },
     "check": {
         "After installing": "capv-affinity check -A --service-account capv-affinity-system/capv-affinity",
@@ -53,6 +57,7 @@ EXAMPLES: Mapping[str, Mapping[str, str]] = {
         "What would releasing a Cluster change?": "capv-affinity release --cluster prod -n team-a --dry-run",
         "Release a namespace, and opt it out": "capv-affinity release -n team-a",
         "After uninstalling, leave nothing behind": "capv-affinity release --all --remove-rules",
+        "The same, after run --nodes": "capv-affinity release --nodes --remove-rules",
     },
     "completion": {
         "In ~/.bashrc": "source <(capv-affinity completion bash)",

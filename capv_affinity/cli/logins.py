@@ -4,7 +4,7 @@ import argparse
 import os
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
@@ -16,6 +16,7 @@ from capv_affinity.cli.vcenter import for_every_server, named_servers, read_vcen
 from capv_affinity.inventory.model import Details, Inventory
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.model.machine import Machine
+from capv_affinity.model.peers import is_tag
 from capv_affinity.model.sessions import Access, SessionId
 from capv_affinity.model.snapshot import Snapshot
 from capv_affinity.providers.capv.credentials import endpoint_for
@@ -86,6 +87,15 @@ def read_snapshots(
         states = observer.observe_all([*machines, *peers], reading)
         snapshots.append(Snapshot(session, reading, zones, observer.now, states[:count], states[count:]))
     return snapshots, failures
+
+
+def tag_warnings(snapshots: Sequence[Snapshot], keys: Sequence[str]) -> Iterator[str]:
+    """Warn of each vCenter whose tags could not be read. Fail if one of the topology keys needs them."""
+    for snapshot in (each for each in snapshots if not each.inventory.has_tags):
+        cause = f"vCenter {snapshot.session.server}: cannot read tags: {snapshot.inventory.tag_error}"
+        if any(map(is_tag, keys)):
+            raise UnusableError(cause)
+        yield f"{cause}. Zones that are only tags are left out"
 
 
 def read_with(endpoints: Sequence[Endpoint], details: Details, try_tags: bool) -> Inventory | str:

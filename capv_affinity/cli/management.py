@@ -4,9 +4,11 @@ import argparse
 
 from capv_affinity.api.objects import Objects
 from capv_affinity.cli.exits import UnusableError
-from capv_affinity.kube.client import Client, KubeError
+from capv_affinity.kube.client import Client, KubeError, NotServedError
 from capv_affinity.kube.context import namespace_of_context
 from capv_affinity.providers.capv.live import list_objects
+
+TRY_NODES = "For a cluster that Cluster API's vSphere provider does not manage from here, add --nodes"
 
 
 def open_cluster(options: argparse.Namespace, *, everywhere: bool) -> tuple[Client, str, Objects]:
@@ -15,6 +17,8 @@ def open_cluster(options: argparse.Namespace, *, everywhere: bool) -> tuple[Clie
         client = Client(options.context)
         namespace = "" if everywhere else options.namespace or namespace_of_context(options.context)
         return client, namespace, list_objects(client, namespace)
+    except NotServedError as error:
+        raise UnusableError(f"{error} {TRY_NODES}") from None
     except KubeError as error:
         raise UnusableError(str(error)) from None
 

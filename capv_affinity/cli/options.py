@@ -1,9 +1,18 @@
 """Options that several commands share."""
 
 import argparse
+import re
+from functools import partial
 from typing import Any
 
-from capv_affinity.cli.trust import add_shared_options
+from capv_affinity.cli.exits import UnusableError
+from capv_affinity.cli.trust import add_shared_options, namespace_name
+
+DEFAULT_SECRET = "capv-affinity-vcenter"
+DEFAULT_CLUSTER_NAME = "local"
+
+_LABEL_VALUE = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 
 
 def add_manifest_options(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -50,3 +59,64 @@ def add_vcenter_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="accept any certificate if no thumbprint is given; default: GOVC_INSECURE",
     )
+
+
+def add_node_options(parser: argparse.ArgumentParser, *refused: str) -> argparse._ArgumentGroup:
+    """Add `--nodes` and the options that need it. Call this last. `refused` are the options that cannot go with it."""
+    group = parser.add_argument_group(
+        "a cluster without Cluster API", "With --nodes, -n names the namespace that capv-affinity is installed in."
+    )
+    add = group.add_argument
+    add("--nodes", action="store_true", help="the machines are this cluster's own Nodes")
+    add(
+        "--vcenter-secret",
+        type=partial(_matching, rf"([a-z0-9]([-a-z0-9]{{0,61}}[a-z0-9])?/)?{_DNS_NAME}", "the name of a Secret"),
+        metavar="[NAMESPACE/]NAME",
+        help=f"the Secret with each vCenter's login; default: {DEFAULT_SECRET}",
+    )
+    add(
+        "--pool-label",
+        type=partial(_matching, rf"({_DNS_NAME}/)?{_LABEL_VALUE}", "the key of a label"),
+        metavar="KEY",
+        help="Nodes with the same value of this label are one pool; default: by what made them, or by role",
+    )
+    add(
+        "--cluster-name",
+        type=partial(_matching, _LABEL_VALUE, "a name of up to 63 letters, digits, dashes and dots"),
+        metavar="NAME",
+        help=f"what reports, metrics and DRS rules call this cluster; default: {DEFAULT_CLUSTER_NAME}",
+    )
+    parser.set_defaults(command=partial(_after_checking_mode, parser, group, refused, parser.get_default("command")))
+    return group
+
+
+def _after_checking_mode(
+    parser: argparse.ArgumentParser,
+    group: argparse._ArgumentGroup,
+    refused: tuple[str, ...],
+    command: Any,
+    options: argparse.Namespace,
+) -> Any:
+    for action in parser._actions:
+        name = action.option_strings[-1] if action.option_strings else action.metavar
+        is_misplaced = name in refused if options.nodes else action in group._group_actions
+        if is_misplaced and _is_given(action, options):
+            cause = "cannot be used with --nodes, which takes all Nodes of one live cluster, and has no webhook or CAPV"
+            raise UnusableError(f"{name} {cause if options.nodes else 'needs --nodes'}")
+    if options.nodes and options.namespace:
+        try:
+            namespace_name(options.namespace)
+        except argparse.ArgumentTypeError as error:
+            raise UnusableError(f"--namespace: {error}") from None
+    return command(options)
+
+
+def _is_given(action: argparse.Action, options: argparse.Namespace) -> bool:
+    default = action.type(action.default) if callable(action.type) and action.default else action.default
+    return bool(value := getattr(options, action.dest)) and value != default
+
+
+def _matching(pattern: str, meaning: str, text: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not {meaning}")
+    return text

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE, UnusableError
 from capv_affinity.cli.garbage import uncollected
-from capv_affinity.cli.options import add_files_option, add_management_options, add_output_option
+from capv_affinity.cli.options import add_files_option, add_management_options, add_node_options, add_output_option
 from capv_affinity.cli.output import complain, ink_for_stdout, write, write_page, write_report
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def register(commands: Any) -> None:
     add_files_option(offline, required=False)
     offline.add_argument("--inventory", metavar="FILE", help="an Inventory; without it, a live vCenter is read")
     add_management_options(parser)
+    add_node_options(parser, "--all-namespaces", "--cluster", "--filename", "--inventory", "--capv-namespace")
 
 
 def audit(options: argparse.Namespace) -> int:
@@ -61,7 +62,7 @@ def audit(options: argparse.Namespace) -> int:
     fail_on = _key("--fail-on", options.fail_on)
     keys = (*(_key("--by", text) for text in options.by), fail_on)
     with uncollected():
-        result, has_problems = _of_files(options, keys) if options.files else (_of_cluster(options, keys), False)
+        result, has_problems = _gather(options, keys)
         _require_keys(result, keys)
         if options.output == "wide":
             write(render(result, ink_for_stdout(), fail_on=fail_on, wide=True))
@@ -75,12 +76,20 @@ def audit(options: argparse.Namespace) -> int:
     return TROUBLE if is_critical or has_problems else FINE
 
 
+def _gather(options: argparse.Namespace, keys: tuple[str, ...]) -> tuple["Audit", bool]:
+    """Return the audit, and whether its input has problems that the audit's verdict may not show."""
+    if options.nodes:
+        from capv_affinity.cli.nodes.reports import audit_nodes
+
+        return audit_nodes(options, keys)
+    return _of_files(options, keys) if options.files else (_of_cluster(options, keys), False)
+
+
 def _of_cluster(options: argparse.Namespace, keys: tuple[str, ...]) -> "Audit":
     from capv_affinity.api import names
     from capv_affinity.api.conditions import Condition
-    from capv_affinity.cli.logins import read_snapshots
+    from capv_affinity.cli.logins import read_snapshots, tag_warnings
     from capv_affinity.cli.management import blind_spots, open_cluster
-    from capv_affinity.model.peers import is_tag
     from capv_affinity.providers.capv.expansion.fleet import every_machine
     from capv_affinity.reports.audit import Problem, make_audit
 
@@ -100,11 +109,7 @@ def _of_cluster(options: argparse.Namespace, keys: tuple[str, ...]) -> "Audit":
         warnings.append(
             "there are no vSphere Machines" + (f" in the namespace {namespace}; try -A" if namespace else "")
         )
-    for snapshot in (each for each in snapshots if not each.inventory.has_tags):
-        cause = f"vCenter {snapshot.session.server}: cannot read tags: {snapshot.inventory.tag_error}"
-        if any(map(is_tag, keys)):
-            raise UnusableError(cause)
-        warnings.append(f"{cause}. Zones that are only tags are left out")
+    warnings += tag_warnings(snapshots, keys)
     return make_audit(snapshots, [Problem(*each) for each in failures.items()], warnings, scope)
 
 
