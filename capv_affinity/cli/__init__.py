@@ -55,6 +55,8 @@ def main(arguments: Sequence[str] | None = None, program: str = _NAME) -> int:
         if arguments and arguments[0] == completion.ASK:
             return completion.answer(build_parser(), arguments[1:])
         options = build_parser(program).parse_args(arguments)
+        if "check_mode" in options:
+            options.check_mode(options)
         return int(options.command(options))
     except UnusableError as error:
         complain(str(error))

@@ -8,7 +8,7 @@ from capv_affinity.kube.client import Client, KubeError, NotServedError
 from capv_affinity.kube.context import namespace_of_context
 from capv_affinity.providers.capv.live import list_objects
 
-TRY_NODES = "For a cluster that Cluster API's vSphere provider does not manage from here, add --nodes"
+TRY_NODES = "Without Cluster API and CAPV, give --nodes to audit, explain, check, run or release"
 
 
 def open_cluster(options: argparse.Namespace, *, everywhere: bool) -> tuple[Client, str, Objects]:

@@ -62,7 +62,7 @@ def add_vcenter_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_node_options(parser: argparse.ArgumentParser, *refused: str) -> argparse._ArgumentGroup:
-    """Add `--nodes` and the options that need it. Call this last. `refused` are the options that cannot go with it."""
+    """Add `--nodes` and the options that need it. `refused` are the options that cannot go with it."""
     group = parser.add_argument_group(
         "a cluster without Cluster API", "With --nodes, -n names the namespace that capv-affinity is installed in."
     )
@@ -86,17 +86,17 @@ def add_node_options(parser: argparse.ArgumentParser, *refused: str) -> argparse
         metavar="NAME",
         help=f"what reports, metrics and DRS rules call this cluster; default: {DEFAULT_CLUSTER_NAME}",
     )
-    parser.set_defaults(command=partial(_after_checking_mode, parser, group, refused, parser.get_default("command")))
+    parser.set_defaults(check_mode=partial(_check_mode, parser, group, refused))
     return group
 
 
-def _after_checking_mode(
+def _check_mode(
     parser: argparse.ArgumentParser,
     group: argparse._ArgumentGroup,
     refused: tuple[str, ...],
-    command: Any,
     options: argparse.Namespace,
-) -> Any:
+) -> None:
+    """Refuse an option that would have no effect, with or without `--nodes`."""
     for action in parser._actions:
         name = action.option_strings[-1] if action.option_strings else action.metavar
         is_misplaced = name in refused if options.nodes else action in group._group_actions
@@ -108,7 +108,6 @@ def _after_checking_mode(
             namespace_name(options.namespace)
         except argparse.ArgumentTypeError as error:
             raise UnusableError(f"--namespace: {error}") from None
-    return command(options)
 
 
 def _is_given(action: argparse.Action, options: argparse.Namespace) -> bool:

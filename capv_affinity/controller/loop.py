@@ -77,6 +77,10 @@ class Controller:
         self._vcenters.close()
         return is_quiet
 
+    def wake(self) -> None:
+        """Run a step soon, because an input of the provider has changed that no watch shows."""
+        self._changed.set()
+
     def stop(self) -> None:
         self.stopping.set()
         self._changed.set()

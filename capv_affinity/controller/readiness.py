@@ -1,7 +1,7 @@
 """A replica is ready once it can list the required kinds. It stays ready, as its webhook is needed in an outage."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import structlog
 
@@ -14,8 +14,9 @@ _RETRY = 2.0
 
 
 class Readiness:
-    def __init__(self, client: Client, kinds: Sequence[Kind], namespace: str, stop: threading.Event) -> None:
-        self._client, self._kinds, self._namespace, self._stop = client, kinds, namespace, stop
+    def __init__(self, client: Client, kinds: Mapping[Kind, str], stop: threading.Event) -> None:
+        """`kinds` has the namespace in which each kind is listed, or "" for all."""
+        self._client, self._kinds, self._stop = client, kinds, stop
         self._trouble: str | None = "starting"
 
     def start(self) -> None:
@@ -28,7 +29,7 @@ class Readiness:
         unread = list(self._kinds)
         while unread and not self._stop.is_set():
             try:
-                self._client.probe(unread[0], self._namespace)
+                self._client.probe(unread[0], self._kinds[unread[0]])
                 del unread[0]
             except KubeError as error:
                 before, self._trouble = self._trouble, f"cannot list {unread[0].name} objects: {error}"

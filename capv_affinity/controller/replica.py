@@ -23,8 +23,10 @@ class Replica:
     def __init__(self, client: Client, settings: Settings, lease: Lease | None) -> None:
         self._lease, self._is_deposed = lease, False
         self._controller = Controller(client, settings, lease.is_held if lease else lambda: True)
-        kinds = required_kinds(settings.provider)
-        self._readiness = Readiness(client, kinds, settings.scope.namespace, self._controller.stopping)
+        self.wake, self.stopping = self._controller.wake, self._controller.stopping
+        provider, namespace = settings.provider, settings.scope.namespace
+        kinds = {kind: provider.home if kind in provider.home_kinds else namespace for kind in required_kinds(provider)}
+        self._readiness = Readiness(client, kinds, self.stopping)
         for number in (signal.SIGTERM, signal.SIGINT):
             # Call `stop` in a new thread. A handler interrupts the main thread, which may hold the lock that it needs.
             signal.signal(number, lambda *_: threading.Thread(target=self._controller.stop).start())

@@ -23,7 +23,6 @@ from capv_affinity.plan.drain import once_applied
 from capv_affinity.plan.report import Report
 from capv_affinity.reports.domains import AuditedHost, Domain
 from capv_affinity.reports.failures import Failure, failures_in
-from capv_affinity.reports.naming import shown_name
 from capv_affinity.reports.pools import Pool, PoolMember, pools_of
 from capv_affinity.reports.vcenter import Source, VCenter
 from capv_affinity.scheduler.filters.check import domain_noun
@@ -216,7 +215,7 @@ def _doubts(vcenter: VCenter, scope: Scope) -> Iterator[str]:
         host = vcenter.hosts.get(state.vm.host or "") if state.vm else None
         if host and host.is_down and state.machine.is_deleting:
             yield (
-                f"{scope.noun} {shown_name(state.machine)} cannot be deleted while its host {host.domain.name} is "
+                f"{state.machine.title} cannot be deleted while its host {host.domain.name} is "
                 'disconnected; see the runbook "A host that never comes back"'
             )
         elif host and host.state is HostState.UNREADABLE:

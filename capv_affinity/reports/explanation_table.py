@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from capv_affinity.placement.verdicts import Verdict
 from capv_affinity.reports.explanation import Explanation
-from capv_affinity.reports.naming import shown_name
 from capv_affinity.terminal.styler import Style, Styler, Word, page
 from capv_affinity.terminal.words import counted, gibibytes, some_of
 
@@ -21,7 +20,7 @@ def render(explanation: Explanation, styler: Styler) -> str:
         text += " (see resourcePool and computeClusters)" if machine.holds else ""
         hosts += styler.paragraph("  ", text, Style.DIM)
     facts = styler.columns([[(name, Style.DIM), fact] for name, fact in _facts(explanation)])
-    title = f"{machine.handle.ref.kind.name} {shown_name(machine)} {_position(explanation)}"
+    title = f"{machine.title} {_position(explanation)}"
     return page([styler.titled(title, Style.BOLD, facts), hosts, styler.warnings(explanation.warnings)])
 
 

@@ -92,7 +92,7 @@ NO_OWNER = "(no owner)"
 
 
 def owner_name(machine: Machine) -> str:
-    return machine.identity.pool if machine.declared.owners else NO_OWNER
+    return machine.identity.pool if machine.has_named_pool else NO_OWNER
 
 
 def pools_of(members: Iterable[PoolMember]) -> list[Pool]:
@@ -111,7 +111,7 @@ def _pool_of(machine: Machine) -> tuple[str, str, str, str]:
     namespace, cluster, pool, _ = machine.identity
     if quorum := machine.quorum:
         return namespace, cluster, quorum, ""
-    return namespace, cluster, "workers", pool if machine.declared.owners else ""
+    return namespace, cluster, "workers", pool if machine.has_named_pool else ""
 
 
 def _role(members: list[PoolMember]) -> str:

@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from capv_affinity.inventory.finder import Finder
-from capv_affinity.inventory.model import Drs, Entity, Inventory, Pool, Vm
+from capv_affinity.inventory.model import ComputeCluster, Drs, Entity, Inventory, Pool, Vm
 from capv_affinity.inventory.paths import NotFoundError
 from capv_affinity.model.location import Location
 from capv_affinity.model.machine import Machine
@@ -30,7 +30,7 @@ class Privilege(StrEnum):
     @property
     def purpose(self) -> str:
         return {
-            self.COLD_MIGRATE: "move a new VM to its host",
+            self.COLD_MIGRATE: "move a VM to its host",
             self.ASSIGN_TO_POOL: "move a VM to another compute cluster",
             self.EDIT_CLUSTER: "write DRS rules, where DRS is on",
             self.HOT_MIGRATE: "move a running VM, for repair: Migrate and maintenance: Yield",
@@ -87,6 +87,10 @@ def _for_machines(needs: Needs, inventory: Inventory, machines: Sequence[Machine
         migrates = effective_policy.disruption.yields or effective_policy.disruption.repair is Repair.MIGRATE
         vm = find_vm(inventory, machine)
         use = _Use(in_use, migrates, in_use and machine.reach.crosses_clusters, _is_encrypted(inventory, machine, vm))
+        if machine.holds is None:
+            if vm and vm.host:
+                _for_running_vm(needs, inventory.compute_cluster_of(vm.host), vm, use)
+            continue
         if vm:
             _for_vms(needs, vm, use)
         wanted = places.Needs(
@@ -106,6 +110,12 @@ def _for_machines(needs: Needs, inventory: Inventory, machines: Sequence[Machine
             _for_pool(needs, inventory, inventory.pools[pool], use)
         for datastore in {id for target in targets for id in target.datastores}:
             needs.add(Privilege.ALLOCATE_SPACE, inventory.datastores[datastore], in_use)
+
+
+def _for_running_vm(needs: Needs, cluster: ComputeCluster, vm: Vm, use: _Use) -> None:
+    """Add the privileges for a VM that boots without us, and so is moved only if a declaration asks for migrations."""
+    _for_vms(needs, vm, use._replace(now=use.migrates, changes_pool=use.changes_pool and use.migrates))
+    _for_rules(needs, cluster, use.now)
 
 
 def _for_location(needs: Needs, inventory: Inventory, location: Location, in_use: bool) -> None:
@@ -136,9 +146,11 @@ def _for_vms(needs: Needs, target: Entity, use: _Use) -> None:
 
 
 def _for_pool(needs: Needs, inventory: Inventory, pool: Pool, use: _Use) -> None:
-    in_use = use.now
     needs.add(Privilege.ASSIGN_TO_POOL, pool, use.changes_pool)
-    cluster = inventory.compute_clusters[pool.compute_cluster]
+    _for_rules(needs, inventory.compute_clusters[pool.compute_cluster], use.now)
+
+
+def _for_rules(needs: Needs, cluster: ComputeCluster, in_use: bool) -> None:
     if not cluster.readable:
         needs.miss(f"the configuration of {cluster.path} cannot be read", in_use)
     if not cluster.standalone:

@@ -80,6 +80,7 @@ def test_without_cluster_apis_crds_it_serves_the_webhook_is_not_ready_and_ends_c
         first_line = json.loads(process.stderr.readline())
         wait_for("health", lambda: http.request("GET", f"{health}/healthz").status == 200)
         assert "is its CRD installed?" in first_line["error"]
+        assert "--nodes" in first_line["error"]
         assert http.request("GET", f"{health}/readyz").status == 503
         for body in ("", "[]", '{"request": {}}', '{"request": {"uid": "1", "object": null}}'):
             assert http.request("POST", hook, body=body).status == 400

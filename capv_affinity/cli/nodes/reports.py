@@ -34,7 +34,10 @@ def audit_nodes(options: argparse.Namespace, keys: tuple[str, ...]) -> tuple[Aud
 
 
 def explain_node(options: argparse.Namespace) -> Explanation:
-    fleet, name = _read(options, try_tags=False), options.machine.removeprefix("node/")  # as `kubectl get -o name` has it
+    fleet, name = (
+        _read(options, try_tags=False),
+        options.machine.removeprefix("node/"),
+    )  # as `kubectl get -o name` has it
     try:
         machine = machine_named([*fleet.machines, *fleet.left_alone], name, "", names.NODE.name)
     except NoSuchMachineError as error:
@@ -59,4 +62,6 @@ def _require_pool_label(objects: Objects, label: str | None) -> None:
     known = {name for node in objects.all(names.NODE) for name in labels_of(node)}
     if label and label not in known:
         meant = nearest(label, known)
-        raise UnusableError(f"--pool-label: no Node has the label {label}" + (f"; did you mean {meant}?" if meant else ""))
+        raise UnusableError(
+            f"--pool-label: no Node has the label {label}" + (f"; did you mean {meant}?" if meant else "")
+        )

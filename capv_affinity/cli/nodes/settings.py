@@ -31,7 +31,9 @@ def secret_of(options: argparse.Namespace) -> Ref:
 
 
 def trust_of(options: argparse.Namespace) -> Trust:
-    return Trust(options.insecure_skip_vcenter_verification, options.vcenter_ca_file or "", shared_from(options).servers)
+    return Trust(
+        options.insecure_skip_vcenter_verification, options.vcenter_ca_file or "", shared_from(options).servers
+    )
 
 
 def provider_of(options: argparse.Namespace, logins: Callable[[], Sequence[Access] | Unknown]) -> NodeProvider:

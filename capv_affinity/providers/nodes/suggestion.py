@@ -41,7 +41,9 @@ def _policies_for(pool: Pool, audit: Audit, objects: Objects) -> list[Json]:
         if len(labels) > 1:
             return []
         term["labelSelector"] = _selector(*labels[0])
-    spec = {"vmAntiAffinity": {REQUIRED: [term]}, "repair": "Migrate"} | ({} if spare_hosts else {"maintenance": "Yield"})
+    spec = {"vmAntiAffinity": {REQUIRED: [term]}, "repair": "Migrate"} | (
+        {} if spare_hosts else {"maintenance": "Yield"}
+    )
     return [
         {
             "apiVersion": names.API_VERSION,

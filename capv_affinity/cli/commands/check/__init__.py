@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, TROUBLE, UNUSABLE
-from capv_affinity.cli.options import add_management_options, add_output_option
+from capv_affinity.cli.options import add_management_options, add_node_options, add_output_option
 from capv_affinity.cli.output import complain, write_report
 
 
@@ -31,18 +31,24 @@ def register(commands: Any) -> None:
     for name in ("datacenter", "resource-pool", "folder"):
         variable = name.upper().replace("-", "_")
         add(f"--{name}", metavar="PATH", help=f"default: GOVC_{variable} or VSPHERE_{variable}, else all")
+    locations = "--datacenter", "--resource-pool", "--folder"
+    add_node_options(parser, "--all-namespaces", "--watch-filter", "--capv-namespace", *locations)
 
 
 def check(options: argparse.Namespace) -> int:
     from capv_affinity.cli.commands.check.kubernetes import check_kubernetes, connect
     from capv_affinity.cli.commands.check.logins import check_logins
+    from capv_affinity.cli.commands.check.nodes import check_nodes
     from capv_affinity.cli.commands.check.results import Section, Status, render, to_json
 
-    client, sections = connect(options), list[Section]()
-    if options.only != "vcenter":
-        sections.append(("Kubernetes", check_kubernetes(client, options)))
-    if options.only != "kubernetes":
-        sections += check_logins(client, options)
+    if options.nodes:
+        sections = check_nodes(options)
+    else:
+        client, sections = connect(options), list[Section]()
+        if options.only != "vcenter":
+            sections.append(("Kubernetes", check_kubernetes(client, options)))
+        if options.only != "kubernetes":
+            sections += check_logins(client, options)
 
     statuses = {found.status for _, results in sections for found in results}
     if Status.UNUSABLE in statuses:

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from http import HTTPStatus
 from pathlib import Path
 
@@ -11,12 +12,12 @@ from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, labels_of
 from capv_affinity.cli.commands.check.results import Result, Status
 from capv_affinity.cli.exits import UnusableError
-from capv_affinity.cli.management import open_cluster
+from capv_affinity.cli.management import TRY_NODES, open_cluster
 from capv_affinity.cli.output import complain
 from capv_affinity.cli.vcenter import named_servers
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.kube.context import namespace_of_context, own_namespace
-from capv_affinity.kube.permissions import is_allowed
+from capv_affinity.kube.permissions import Permission, is_allowed
 from capv_affinity.providers.capv.health_checks import startup_risks
 from capv_affinity.providers.capv.live import INSTALLED_KINDS, needed_permissions, webhook_holds_a_new_machine
 from capv_affinity.providers.capv.provider import CAPV
@@ -57,6 +58,14 @@ def check_kubernetes(client: Client | None, options: argparse.Namespace) -> list
 
 
 def _crds(client: Client, absent: set[Kind]) -> Result:
+    if trouble := crd_trouble(client, absent):
+        advice = "" if absent.isdisjoint(CAPV.hold_kinds) else f". {TRY_NODES}"
+        return trouble._replace(message=trouble.message + advice)
+    version = client.resource(names.MACHINE).api_version.rpartition("/")[2]
+    return Result("CRDs", Status.OK, f"ours, CAPV's and Cluster API's ({version}) are served")
+
+
+def crd_trouble(client: Client, absent: set[Kind]) -> Result | None:
     if absent:
         kinds = tuple(sorted(f"{kind.name}.{kind.group}" for kind in absent))
         return Result("CRDs", Status.FAILED, f"not installed: {', '.join(kinds)}", kinds)
@@ -64,8 +73,7 @@ def _crds(client: Client, absent: set[Kind]) -> Result:
     if other:
         message = f"{', '.join(other)}: not this release's schema, so the apiserver may drop or refuse fields"
         return Result("CRDs", Status.WARNING, message, other)
-    version = client.resource(names.MACHINE).api_version.rpartition("/")[2]
-    return Result("CRDs", Status.OK, f"ours, CAPV's and Cluster API's ({version}) are served")
+    return None
 
 
 def differs(client: Client, ours: Json) -> bool:
@@ -85,11 +93,16 @@ def _schemas(crd: Json) -> list[Json]:
 def _permissions(client: Client, absent: set[Kind], options: argparse.Namespace) -> Result:
     account = options.service_account
     home = account[0] if account else own_namespace()
+    needed = (each for each in needed_permissions(home, observing=options.observe) if each.kind not in absent)
+    scoped = (each._replace(namespace=each.namespace or options.namespace or "") for each in needed)
+    return check_permissions(client, scoped, account)
+
+
+def check_permissions(client: Client, needed: Iterable[Permission], account: tuple[str, str] | None) -> Result:
     who = f"the service account {'/'.join(account)}" if account else "this user"
     denied = defaultdict(list)
-    for needed in needed_permissions(home, observing=options.observe):
-        permission = needed._replace(namespace=needed.namespace or options.namespace or "")
-        if permission.kind not in absent and not is_allowed(client, permission, account):
+    for permission in needed:
+        if not is_allowed(client, permission, account):
             resource = ".".join(filter(None, (client.resource(permission.kind).plural, permission.kind.group)))
             denied["/".join(filter(None, (resource, permission.subresource)))].append(permission.verb)
     if denied:

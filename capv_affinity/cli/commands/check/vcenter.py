@@ -29,6 +29,10 @@ class Login(NamedTuple):
     """Where the user says that VMs will go."""
     adopting: bool
     """Whether Machines that are not governed count as if they were."""
+    advice: str = "Set spec.thumbprint on the VSphereCluster, or give --thumbprint or --vcenter-ca-file"
+    """How to trust the vCenter's certificate."""
+    has_new_vms: bool = True
+    """Whether VMs that do not exist yet will be placed."""
 
 
 def check_vcenter(login: Login, *, observing: bool) -> Section:
@@ -41,10 +45,10 @@ def check_vcenter(login: Login, *, observing: bool) -> Section:
             results += _storage_policies(session, inventory, policies or frozenset())
             needs = needs_of(inventory, login.machines, login.planned, adopting=login.adopting)
             results += (Result("inventory", lack(in_use=use), text) for text, use in needs.unresolved.items())
-            if not observing:
+            if not observing and (login.machines or login.has_new_vms):
                 results += _privileges(session, needs)
         except CertificateError as error:
-            results.append(Result("certificate", Status.UNUSABLE, _distrust(endpoint, error)))
+            results.append(Result("certificate", Status.UNUSABLE, _distrust(endpoint, error, login.advice)))
         except VCenterError as error:
             results.append(Result("connection", Status.UNUSABLE, str(error)))
     return f"vCenter {endpoint.server}, as {endpoint.username}", results
@@ -60,13 +64,13 @@ def _certificate(endpoint: Endpoint) -> Result:
     return Result("certificate", Status.OK, f"it is verified by {authorities}")
 
 
-def _distrust(endpoint: Endpoint, error: CertificateError) -> str:
+def _distrust(endpoint: Endpoint, error: CertificateError, advice: str) -> str:
     if not isinstance(error, UntrustedError):
         return str(error)
     shown = ""
     with suppress(VCenterError):
         shown = f"; it has the thumbprint {presented_thumbprint(endpoint)}, which you can compare with vCenter's own"
-    return f"{error.cause}{shown}. Set spec.thumbprint on the VSphereCluster, or give --thumbprint or --vcenter-ca-file"
+    return f"{error.cause}{shown}. {advice}"
 
 
 def _connection(session: Session, inventory: Inventory) -> Result:

@@ -5,10 +5,12 @@ import re
 from typing import Any
 
 from capv_affinity.cli.exits import FINE, UnusableError
-from capv_affinity.cli.options import add_vcenter_options
+from capv_affinity.cli.options import add_node_options, add_vcenter_options
 from capv_affinity.cli.output import complain, write
 from capv_affinity.cli.trust import add_shared_options
 from capv_affinity.terminal.styler import printable
+
+_NOTHING_HELD = "Nothing is held, so nothing was changed."
 
 
 def register(commands: Any) -> None:
@@ -35,9 +37,17 @@ def register(commands: Any) -> None:
     add("--context", help="the kubeconfig context to use")
     add_vcenter_options(parser)
     add_shared_options(parser)
+    add_node_options(parser, "MACHINE", "--cluster", "--all-namespaces", "--capv-namespace").add_argument(
+        "--wait", type=_seconds, metavar="SECONDS", help="first wait this long at most for the controller to stop"
+    )
 
 
 def release(options: argparse.Namespace) -> int:
+    if options.nodes:
+        from capv_affinity.cli.commands.release.nodes import release_nodes
+
+        report, idle = release_nodes(options), "Nothing of ours was found, so nothing was changed."
+        return _tell(report.changes, report.warnings, report.failures, dry_run=options.dry_run, idle=idle)
     _check(options)
 
     from capv_affinity.cli.commands.release.rules import remove_rules
@@ -79,7 +89,9 @@ def release(options: argparse.Namespace) -> int:
     return _tell(job.report.changes, job.report.warnings, job.report.failures, dry_run=options.dry_run)
 
 
-def _tell(changes: list[str], warnings: list[str], failures: list[str], *, dry_run: bool) -> int:
+def _tell(
+    changes: list[str], warnings: list[str], failures: list[str], *, dry_run: bool, idle: str = _NOTHING_HELD
+) -> int:
     lines = [f"{change} (dry run)" if dry_run else change for change in changes]
     for warning in warnings:
         complain(f"warning: {warning}")
@@ -87,7 +99,7 @@ def _tell(changes: list[str], warnings: list[str], failures: list[str], *, dry_r
         for line in (*lines, *failures):
             complain(line)
         raise UnusableError("some changes failed; it is safe to run this again")
-    write("".join(f"{printable(line)}\n" for line in lines or ["Nothing is held, so nothing was changed."]))
+    write("".join(f"{printable(line)}\n" for line in lines or [idle]))
     return FINE
 
 
@@ -99,7 +111,15 @@ def _check(options: argparse.Namespace) -> None:
     if options.machines and options.remove_rules:
         raise UnusableError("a rule covers several Machines: use --remove-rules with --cluster, -n or --all")
     if not (options.machines or options.cluster or options.namespace or options.all_namespaces or options.all):
-        raise UnusableError("say what to release: MACHINE, --cluster NAME, -n NAMESPACE, -A or --all")
+        raise UnusableError(
+            "say what to release: MACHINE, --cluster NAME, -n NAMESPACE, -A or --all; or --nodes, after run --nodes"
+        )
+
+
+def _seconds(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,4}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of seconds below 10,000")
+    return int(text)
 
 
 def _name(text: str) -> str:

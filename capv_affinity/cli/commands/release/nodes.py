@@ -51,7 +51,7 @@ def release_nodes(options: argparse.Namespace) -> Report:
 
 
 def _remove_rules(client: Client, objects: Objects, options: argparse.Namespace, report: Report) -> None:
-    # Without policies no tags are read, and a VM counts as found even while another vCenter is down.
+    # Without the policies, tags are not needed, and a VM counts as found even while another vCenter is down.
     objects = Objects({kind: found for kind, found in objects.known.items() if kind != names.GLOBAL_POLICY})
     logins = logins_of(client, options)
     fleet = read_fleet(objects, logins, options)

@@ -38,16 +38,18 @@ def remove_rules(client: Client, selection: Selection, options: argparse.Namespa
 
     logins = [endpoints_for(client, access, options) for access in dict.fromkeys(accesses)]
     _add(report.failures, (each.reason for each in logins if isinstance(each, Unknown)))
-    sweep = _Sweep(report, dry_run=options.dry_run, void=selection == Selection())
+    sweep = Sweep(report, dry_run=options.dry_run, void=selection == Selection())
     for endpoints in dict.fromkeys(tuple(each) for each in logins if not isinstance(each, Unknown)):
         sweep.with_any(endpoints, machines[address_of(endpoints[0].server)])
 
 
 @dataclass(frozen=True)
-class _Sweep:
+class Sweep:
     report: Report
     dry_run: bool
     void: bool
+    mark: str = ""
+    """Only the rules of the provider with this mark are removed."""
 
     def with_any(self, endpoints: Sequence[Endpoint], machines: Sequence[Machine]) -> None:
         """Remove the rules, trying each login in turn until one succeeds."""
@@ -68,13 +70,14 @@ class _Sweep:
             yield f"{vcenter}: {error}"
             return
         vms = {vm.id: vm for machine in machines if (vm := find_vm(inventory, machine))}
+        ids = set(vms).union(*(machine.vm_lookup.candidates for machine in machines))
         hosts = {vm.host for vm in vms.values()}
         homes = {host.compute_cluster for host in inventory.hosts.values() if host.id in hosts}
         for compute_cluster in inventory.compute_clusters.values():
             where = f"{vcenter}, {compute_cluster.path}"
             if not compute_cluster.readable and compute_cluster.id in homes:
                 yield f"{where}: its rules cannot be read"
-            ours, mixed = sort_out(compute_cluster.rules, vms.keys(), void=self.void)
+            ours, mixed = sort_out(compute_cluster.rules, ids, void=self.void, mark=self.mark)
             _add(self.report.warnings, (f"{where}: {rule.name} stays, as it has other VMs too" for rule in mixed))
             try:
                 if ours and not self.dry_run:
