@@ -1,5 +1,6 @@
 """Runs actions in bounded thread pools and reports each result. No job in a pool retries or waits for another job."""
 
+import sys
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
@@ -10,17 +11,20 @@ import structlog
 
 from capv_affinity.controller import metrics
 from capv_affinity.controller.fence import DeposedError
+from capv_affinity.controller.node_calls import NodeCalls
 from capv_affinity.controller.poller import Poller
 from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.controller.workers import Workers
 from capv_affinity.controller.writer import ConflictError, UnconfirmedError, Writer
 from capv_affinity.kube.client import Client, KubeError
-from capv_affinity.model.actions import Action, EditRules, Move, VCenterAction, Verb, Write
+from capv_affinity.model.actions import Action, EditRules, Move, NodeCall, ShutDown, VCenterAction, Verb, Write
+from capv_affinity.model.nodes import NodeReport
 from capv_affinity.model.provider import Provider
 from capv_affinity.reconcile.attempts import Cause, Error
 from capv_affinity.vsphere.errors import BusyError, PrivilegeError, RefusedError, StaleError, VCenterError
 from capv_affinity.vsphere.moves import cold_move, live_move
 from capv_affinity.vsphere.rules import edit_rules
+from capv_affinity.vsphere.shutdown import shut_down_guest
 
 log = structlog.get_logger()
 
@@ -42,13 +46,18 @@ class Executor:
         provider: Provider,
         writer: Writer,
         vcenters: VCenters,
-        on_end: Callable[[Action, Error | None], None],
+        node_calls: NodeCalls,
+        on_end: Callable[[Action, Error | None, NodeReport | None], None],
     ) -> None:
         self._client, self._writer, self._vcenters, self._on_end = client, writer, vcenters, on_end
-        self._provider = provider
+        self._provider, self._node_calls = provider, node_calls
         self._writers = Workers("write", total=32, per_key=8)
         # A compute cluster's configuration has no version to detect conflicts, so all sessions edit it one at a time.
         self._rule_writers = Workers("rules", total=64, per_key=1)
+        # Each Cluster has its own threads here. With a limit on the total, enough dead Clusters would delay the rest.
+        self._node_callers = Workers("node", total=sys.maxsize, per_key=4)
+        self._reports: dict[Hashable, NodeReport] = {}
+        """The result of each NodeCall, from the end of its job until `_finish` passes it on."""
         self._under_way: set[Future[None]] = set()
         self._unconfirmed: SimpleQueue[tuple[Write, KubeError]] = SimpleQueue()
         self._closing = threading.Event()
@@ -58,6 +67,14 @@ class Executor:
         poller = self._vcenters.pollers.get(action.session) if isinstance(action, VCenterAction) else None
         if isinstance(action, Write):
             self._start(action, self._writers, (action.ref.namespace, action.cluster), partial(self._write, action))
+        elif isinstance(action, NodeCall):
+            cluster = action.node.namespace, action.node.cluster
+            self._start(action, self._node_callers, cluster, partial(self._call_node, action))
+        elif poller and isinstance(action, ShutDown):
+            cluster = action.vm_object.namespace, action.cluster
+            self._start(action, poller.movers, cluster, partial(self._shut_down, poller, action))
+        elif isinstance(action, ShutDown):
+            self._on_end(action, Error("the vCenter session has been closed", Cause.CONFLICT), None)
         elif poller and isinstance(action, Move):
             cluster = action.vm_object.namespace, action.cluster
             self._start(action, poller.movers, cluster, partial(self._move, poller, action))
@@ -65,7 +82,7 @@ class Executor:
             compute_cluster = poller.address, action.compute_cluster
             self._start(action, self._rule_writers, compute_cluster, partial(self._edit_rules, poller, action))
         else:  # a Reread needs no work, because `on_end` already requests a new reading of vCenter
-            self._on_end(action, None)
+            self._on_end(action, None, None)
 
     def close(self, grace: float) -> bool:
         """Cancel the queued actions. Return whether the running actions all ended within `grace` seconds."""
@@ -91,7 +108,9 @@ class Executor:
         metrics.ACTIONS.labels(type(action).__name__, result).inc()
         if result == "failed" and not isinstance(exception, KubeError | VCenterError):
             log.error("unexpected failure of an action", action=str(action.key), exc_info=exception)
-        self._on_end(action, error)
+        if isinstance(exception, DeposedError) and isinstance(action, NodeCall | ShutDown):
+            error = Error("it was not sent", Cause.CONFLICT)  # without an error, it would be remembered as answered
+        self._on_end(action, error, self._reports.pop(action.key, None))
 
     def _confirm_writes(self) -> None:
         """Read the object of each unanswered write. The write may have happened, so it stays in flight until then."""
@@ -111,6 +130,15 @@ class Executor:
         relocate = live_move if move.live else cold_move
         relocate(poller.session, move.vm, move.source, move.host, move.pool, move.datastore)
         log.info("moved a VM", object=str(move.vm_object), vm=move.vm, source=move.source, host=move.host)
+
+    def _shut_down(self, poller: Poller, action: ShutDown) -> None:
+        if not self._provider.is_paused_for_shutdown(self._client.get(action.vm_object)):
+            raise StaleError("the VM is no longer paused, so it would be powered on again")
+        shut_down_guest(poller.session, action.vm, action.host)
+        log.info("asked a guest to shut down", object=str(action.vm_object), vm=action.vm, host=action.host)
+
+    def _call_node(self, action: NodeCall) -> None:
+        self._reports[action.key] = self._node_calls.run(action)
 
     def _edit_rules(self, poller: Poller, edit: EditRules) -> None:
         edit_rules(poller.session, edit.compute_cluster, edit.changes, edit.hosts)

@@ -15,13 +15,16 @@ from capv_affinity.controller.clock import now
 from capv_affinity.controller.executor import Executor
 from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.health import Health
+from capv_affinity.controller.node_calls import NodeCalls
 from capv_affinity.controller.rate_limiter import RateLimiter
 from capv_affinity.controller.vcenters import VCenters
 from capv_affinity.controller.writer import Writer
 from capv_affinity.kube.cache import Cache
-from capv_affinity.kube.client import Client
+from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.kube.scope import EVERYTHING, Scope
+from capv_affinity.kube.workload.kubeconfig import Kubeconfig
 from capv_affinity.model.actions import Action, VCenterAction
+from capv_affinity.model.nodes import NodeReport
 from capv_affinity.model.provider import Provider
 from capv_affinity.model.sessions import Access
 from capv_affinity.model.snapshot import Options
@@ -37,6 +40,10 @@ _GRACE = 4.0
 _LONGEST_SLEEP = 3600.0
 
 
+def _no_kubeconfig(client: Client, namespace: str, cluster: str) -> Kubeconfig:
+    raise KubeError("this provider has no workload clusters")
+
+
 @dataclass(frozen=True)
 class Settings:
     provider: Provider
@@ -47,6 +54,8 @@ class Settings:
     scope: Scope = EVERYTHING
     narrow: Callable[[Objects], Objects] = field(default=lambda objects: objects)
     """Hides the objects that are out of scope."""
+    find_kubeconfig: Callable[[Client, str, str], Kubeconfig] = field(default=_no_kubeconfig)
+    """Reads the kubeconfig of a workload cluster, given its namespace and name. Raises KubeError."""
 
 
 class Controller:
@@ -54,7 +63,7 @@ class Controller:
         self.health = Health()
         self.stopping = threading.Event()
         self._changed = threading.Event()
-        self._ended: SimpleQueue[tuple[Action, float, Error | None]] = SimpleQueue()
+        self._ended: SimpleQueue[tuple[Action, float, Error | None, NodeReport | None]] = SimpleQueue()
         self._reconciler = Reconciler(settings.provider, settings.options)
         self._errors: dict[Part, str] = {}
         self._rate_limiter = RateLimiter()
@@ -66,7 +75,8 @@ class Controller:
         self._cache = Cache(client, self._on_object, self.stopping, settings.scope.namespace, at_home)
         self._vcenters = VCenters(find, fence, settings.resync_period, self._changed.set)
         writer = Writer(client, self._cache, settings.scope, self.stopping)
-        self._executor = Executor(client, settings.provider, writer, self._vcenters, self._on_end)
+        node_calls = NodeCalls(partial(settings.find_kubeconfig, client), fence)
+        self._executor = Executor(client, settings.provider, writer, self._vcenters, node_calls, self._on_end)
 
     def run(self) -> bool:
         """Run steps until `stop` is called. Return whether all writes have finished."""
@@ -106,8 +116,8 @@ class Controller:
     def _step(self) -> float | None:
         reconciler = self._reconciler
         for _ in range(self._ended.qsize()):
-            action, ended, error = self._ended.get()
-            if failure := reconciler.finish(action, ended, error):
+            action, ended, error, report = self._ended.get()
+            if failure := reconciler.finish(action, ended, error, report):
                 log.warning("action failed", action=str(action.key), error=failure.message)
         readings = self._vcenters.readings()
         result = reconciler.step(self._narrow(self._cache.objects()), self._vcenters.sessions, readings, now())
@@ -134,8 +144,8 @@ class Controller:
             self._vcenters.read_soon(server)
         self._changed.set()
 
-    def _on_end(self, action: Action, error: Error | None) -> None:
-        self._ended.put((action, now(), error))
+    def _on_end(self, action: Action, error: Error | None, report: NodeReport | None) -> None:
+        self._ended.put((action, now(), error, report))
         if isinstance(action, VCenterAction):
             self._vcenters.read_soon(action.session.server)
         self._changed.set()

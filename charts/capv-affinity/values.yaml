@@ -33,6 +33,13 @@ vcenter:
   # Accept any certificate from such a vCenter.
   insecureSkipVerification: false
 
+evacuation:
+  # Allow `evacuation: [Shutdown]`. The controller then drains Nodes with each workload cluster's kubeconfig, and shuts
+  # guests down. It needs two replicas, since it may have to evict itself.
+  allowShutdown: false
+  # Seconds for which a quorum member has to be back before the next may go down.
+  settleSeconds: 60
+
 # debug, info, warning or error
 logLevel: info
 # More flags for `capv-affinity run`, such as --resync-period=30.

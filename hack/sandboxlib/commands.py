@@ -108,4 +108,6 @@ def controller(folder: Folder) -> Command:
         *("--health-addr", folder.settings.address("controller-health")),
         *("--metrics-addr", folder.settings.address("controller-metrics")),
         *("--shared-vcenter", f"{folder.settings.address('vcsim')}={folder.thumbprint.read_text()}"),
+        "--allow-shutdown",
+        *("--evacuation-settle-time", "2"),
     ]

@@ -57,6 +57,12 @@ spec:
             {{- if .Values.vcenter.insecureSkipVerification }}
             - --insecure-skip-vcenter-verification
             {{- end }}
+            {{- if include "capv-affinity.allowsShutdown" . }}
+            - --allow-shutdown
+            {{- end }}
+            {{- with (.Values.evacuation).settleSeconds }}
+            - --evacuation-settle-time={{ . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

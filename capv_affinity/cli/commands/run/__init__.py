@@ -95,6 +95,7 @@ def settings_from(options: argparse.Namespace) -> "Settings":
     from capv_affinity.kube.scope import Scope, parse_selector
     from capv_affinity.model.snapshot import Options
     from capv_affinity.providers.capv.credentials import endpoint_for
+    from capv_affinity.providers.capv.kubeconfigs import kubeconfig_for
     from capv_affinity.providers.capv.narrowing import Narrowing
     from capv_affinity.providers.capv.provider import CAPV
 
@@ -112,7 +113,13 @@ def settings_from(options: argparse.Namespace) -> "Settings":
             endpoint_for, insecure=insecure, ca_bundle=options.vcenter_ca_file, shared=shared_from(options)
         ),
         resync_period=options.resync_period,
-        options=Options(options.observe, options.repair_cooldown),
+        options=Options(
+            options.observe,
+            options.repair_cooldown,
+            allows_shutdown=options.allow_shutdown,
+            settle_time=options.evacuation_settle_time,
+        ),
         scope=scope,
         narrow=Narrowing(scope).of,
+        find_kubeconfig=kubeconfig_for,
     )

@@ -20,6 +20,20 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--log-level", choices=("debug", "info", "warning", "error"), default="info")
 
+    add = parser.add_argument_group("evacuation").add_argument
+    add(
+        "--allow-shutdown",
+        action="store_true",
+        help="allow evacuation by Shutdown, which drains Nodes with the workload clusters' kubeconfigs",
+    )
+    add(
+        "--evacuation-settle-time",
+        type=_seconds,
+        default=60.0,
+        metavar="SECONDS",
+        help="how long a quorum member has to be back before the next may go down; default: %(default)s",
+    )
+
     add = parser.add_argument_group("scope").add_argument
     add("-n", "--namespace", type=_optional_namespace, default="", help="see only this namespace; default: all")
     add(
