@@ -52,6 +52,7 @@ spec:
             - --leader-elect-namespace=capv-affinity-system
             - --capv-namespace=capv-system
             - --log-level=info
+            - --evacuation-settle-time=60
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: health, containerPort: 9440}

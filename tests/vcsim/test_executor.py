@@ -40,7 +40,9 @@ def edit(dc, vcsim):
         for server in (vcsim.server, f"https://{vcsim.server}/sdk")
     }
     errors = SimpleQueue()
-    executor = Executor(None, None, None, SimpleNamespace(pollers=pollers), None, lambda _, error, __: errors.put(error))
+    executor = Executor(
+        None, None, None, SimpleNamespace(pollers=pollers), None, lambda _, error, __: errors.put(error)
+    )
 
     def run(*changes):
         for session, change in zip(pollers, changes, strict=False):

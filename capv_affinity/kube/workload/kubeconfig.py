@@ -130,7 +130,9 @@ def _trust(cluster: Json) -> ssl.SSLContext:
             tls.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
         except (ssl.SSLError, ValueError):
             raise KubeconfigError("its certificate-authority-data holds no certificate in PEM form") from None
-    elif str(cluster.get("insecure-skip-tls-verify")).lower() == "true":  # only the tenant's own credentials are at risk
+    elif (
+        str(cluster.get("insecure-skip-tls-verify")).lower() == "true"
+    ):  # only the tenant's own credentials are at risk
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     else:
         tls.load_default_certs()
