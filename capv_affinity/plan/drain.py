@@ -2,61 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import NamedTuple
 
 from capv_affinity.api.objects import Json
 from capv_affinity.inventory.model import Drs, Host, Inventory, Rule, Vm
 from capv_affinity.model.holds import Stage
 from capv_affinity.model.location import Reach, Zones
-from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.placement.departures import Departure, find_departures
+from capv_affinity.placement.evacuation.ways import choose_ways, is_left_to_drs
 from capv_affinity.placement.scheduling import Schedule
 from capv_affinity.plan.drain_load import HostLoad, load_afterwards
+from capv_affinity.plan.drain_steps import Outcome, Step
+from capv_affinity.policy.disruption import Way
 from capv_affinity.terminal.words import counted, natural, some_of
 
-
-class Outcome(StrEnum):
-    MOVES = "moves"
-    YIELDS = "yields"
-    BLOCKED = "blocked"
-    OFF = "off"
-
-
-class Step(NamedTuple):
-    machine: Machine
-    source: Host
-    departure: Departure | None
-    """This is None if the VM is powered off."""
-
-    @property
-    def outcome(self) -> Outcome:
-        if self.departure is None:
-            return Outcome.OFF
-        if self.departure.host:
-            return Outcome.MOVES
-        return Outcome.YIELDS if self.departure.yields else Outcome.BLOCKED
-
-    @property
-    def target(self) -> Host | None:
-        if self.departure is None:
-            return None
-        return self.departure.unruled if self.departure.yields else self.departure.host
-
-    @property
-    def text(self) -> str:
-        if self.departure is None:
-            return "it can stay"
-        if self.departure.host:
-            domain = self.machine.location.failure_domain
-            leaving = f", outside its failure domain {domain}" if self.departure.leaves_failure_domain else ""
-            return f"to {self.departure.host.name}{leaving}"
-        if self.departure.yields and self.departure.unruled:
-            rules = ", ".join(rule.name for rule in self.departure.rules)
-            leaving = f", out of the rule {rules}" if rules else ""
-            return f"to {self.departure.unruled.name}{leaving}. It violates a term until a valid host is back"
-        return self.departure.why_blocked(self.machine)
+_NEEDS: dict[Way | None, str] = {
+    Way.SHUTDOWN: "Shutdown needs a controller with --allow-shutdown, and VMware Tools in the guest",
+    Way.REPLACE: "Replace needs a MachineHealthCheck that covers the Machine",
+}
 
 
 @dataclass(frozen=True)
@@ -72,7 +35,11 @@ class Drain:
         return sum(step.outcome is Outcome.BLOCKED for step in self.steps)
 
     def to_json(self) -> Json:
-        return {"drain": [*map(_step, self.steps)], "drainNotes": self.notes, "drainLoad": [*map(_load, self.load)]}
+        return {
+            "drain": [*map(Step.to_json, self.steps)],
+            "drainNotes": self.notes,
+            "drainLoad": [*map(_load, self.load)],
+        }
 
 
 def with_rules(inventory: Inventory, added: Iterable[tuple[str, Rule]], gone: Iterable[tuple[str, Rule]]) -> Inventory:
@@ -109,18 +76,29 @@ def plan_drain(inventory: Inventory, zones: Zones, placed: Sequence[MachineState
     departures = find_departures(inventory, zones, placed, ids)
     on_hosts = [state for state in placed if state.host in ids]
     on_hosts.sort(key=lambda state: (natural(state.machine.name), state.machine.key))
-    steps = [Step(s.machine, inventory.hosts[s.host or ""], departures.get(s.machine.key)) for s in on_hosts]
+    serving = {host.id for host in hosts if host.state.is_serving}
+    choices = choose_ways(inventory, zones, placed, serving, departures, at_once=True)
+    steps = []
+    for state in on_hosts:
+        key, source = state.machine.key, inventory.hosts[state.host or ""]
+        by_drs = is_left_to_drs(state, departures.get(key), inventory)
+        steps.append(Step(state.machine, source, departures.get(key), choices.get(key), by_drs))
+    not_ours = [state for state in on_hosts if state.machine.key not in choices]
     emptied = sorted((inventory.hosts[id] for id in ids), key=lambda host: host.path)
-    notes = [*_notes(inventory, placed, emptied), *_notes_on_vms(inventory, on_hosts, departures)]
+    notes = [*_notes(inventory, placed, emptied, steps), *_notes_on_vms(inventory, not_ours, departures)]
+    notes += (_NEEDS[step.way] for step in steps if step.way in _NEEDS)
     load = load_afterwards(inventory, placed, ids, {step.machine.key: step.target for step in steps if step.target})
     return Drain(emptied, steps, list(dict.fromkeys(notes)), load)
 
 
-def _notes(inventory: Inventory, placed: Sequence[MachineState], hosts: Sequence[Host]) -> Iterator[str]:
+def _notes(
+    inventory: Inventory, placed: Sequence[MachineState], hosts: Sequence[Host], steps: Sequence[Step]
+) -> Iterator[str]:
     ours = {state.vm.id for state in placed if state.vm}
     for host in hosts:
         cluster = inventory.compute_cluster_of(host.id)
-        if cluster.drs is not Drs.FULLY_AUTOMATED:
+        is_automated = {step.choice is not None for step in steps if step.source.id == host.id and step.departure}
+        if cluster.drs is not Drs.FULLY_AUTOMATED and is_automated != {True}:
             yield f"DRS is not fully automated in {cluster.name}, so somebody has to make or approve these moves"
         others = [
             vm.name for vm in inventory.vms.values() if vm.host == host.id and vm.powered_on and vm.id not in ours
@@ -150,18 +128,3 @@ def _load(load: HostLoad) -> Json:
     host = load.host
     sizes = {"cpus": host.cpus, "usedCpus": load.cpus, "memoryMiB": host.memory_mib, "usedMemoryMiB": load.memory_mib}
     return {"host": host.name, **sizes, "passesCeiling": bool(load.passed)}
-
-
-def _step(step: Step) -> Json:
-    departure = step.departure or Departure(None)
-    return {
-        "namespace": step.machine.identity.namespace,
-        "machine": step.machine.name,
-        "from": step.source.name,
-        "outcome": step.outcome.value,
-        "to": step.target and step.target.name,
-        "leavesFailureDomain": departure.leaves_failure_domain,
-        "reason": departure.reason or None,
-        "rules": [rule.name for rule in departure.rules],
-        "withYield": departure.unruled and departure.unruled.name,
-    }

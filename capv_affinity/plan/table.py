@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from capv_affinity.inventory.model import RuleType
-from capv_affinity.plan.drain import Drain, Outcome
+from capv_affinity.plan.drain import Drain
+from capv_affinity.plan.drain_steps import Outcome
 from capv_affinity.plan.host_table import HostTable
 from capv_affinity.plan.report import Report, Row, RuleRow
 from capv_affinity.terminal.styler import Style, Styler, page
@@ -15,6 +16,8 @@ _MOST_RULES = 50
 _OUTCOMES = {
     Outcome.MOVES: Style.GREEN,
     Outcome.YIELDS: Style.YELLOW,
+    Outcome.STOPS: Style.YELLOW,
+    Outcome.REPLACED: Style.YELLOW,
     Outcome.BLOCKED: Style.RED,
     Outcome.OFF: Style.DIM,
 }

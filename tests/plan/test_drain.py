@@ -100,3 +100,44 @@ def test_the_load_afterwards_counts_other_vms_and_warns_of_a_ceiling(declares, o
     found = [each["message"] for each in result.json["findings"] if each["code"] == "drain-overloads-host"]
     assert [warning in message for message in found] == [True] * bool(warning)
     assert result.code == 0
+
+
+def test_each_vm_shows_its_way_and_why_it_passed_over_an_earlier_one():
+    declares = apart() | {"evacuation": ["Migrate", "Shutdown"]}
+    hosts = site(*(host(f"h{n}") for n in range(1, 5)))
+
+    result = plan([workers(declares=declares), template()], hosts, "--drain", "h1", "--drain", "h2")
+
+    assert (result.code, steps(result, "way", "to")) == (
+        0,
+        [("md-0", "moves", "Migrate", "h4"), ("md-1", "stops", "Shutdown", None)],
+    )
+    assert result.json["drain"][1]["reason"].startswith("Migrate is not possible: no other host is valid")
+    assert result.json["drainNotes"] == [
+        "Shutdown needs a controller with --allow-shutdown, and VMware Tools in the guest"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("drs", "declares", "expected"),
+    [
+        ("fullyAutomated", {"evacuation": ["Shutdown"], "maintenance": "Yield"}, ("yields", "DRS", "h2")),
+        ("disabled", {"evacuation": ["Migrate"], "maintenance": "Yield"}, ("yields", "Migrate", "h2")),
+        ("disabled", {"evacuation": ["Migrate", "Replace"]}, ("blocked", None, None)),
+        ("disabled", {"maintenance": "Yield"}, ("yields", None, "h2")),
+    ],
+)
+def test_the_way_without_a_spare_host(drs, declares, expected):
+    result = plan([workers(declares=apart() | declares), template()], site("h1", "h2", "h3", drs=drs), "--drain", "h1")
+
+    assert steps(result, "way", "to") == [("md-0", *expected)]
+
+
+@pytest.mark.parametrize(
+    ("ways", "expected"), [(["Migrate", "Shutdown"], ("stops", None)), (["Replace"], ("replaced", "h2"))]
+)
+def test_a_vm_with_a_passthrough_device_takes_a_way_that_needs_no_vmotion(ways, expected):
+    hosts = site(host("h1", pciDevices=[GPU]), host("h2", pciDevices=[GPU]), drs="fullyAutomated")
+    manifests = [workers(replicas=1, declares={"evacuation": ways}), template(pciDevices=[GPU])]
+
+    assert steps(plan(manifests, hosts, "--drain", "h1"), "to") == [("md-0", *expected)]
