@@ -33,6 +33,8 @@ class Code(StrEnum):
     """`group.minMember` is above 1 for an owner that creates one Machine at a time."""
     REPAIR_CONTRADICTED = "repair-contradicted"
     """One declaration of a pool says `repair: Migrate`, and another says `repair: Replace`."""
+    EVACUATION_IMPOSSIBLE = "evacuation-impossible"
+    """No way in a pool's `evacuation` can work, whatever the hosts. Its VMs will block their hosts' maintenance."""
 
     # The input
     EMPTY_INPUT = "empty-input"

@@ -49,6 +49,12 @@ def majority(members: int) -> int:
     return members // 2 + 1
 
 
+def why_too_small(member: Machine, members: int) -> str:
+    """Return why a quorum can never lose a member, or "". One that is only short of its owner's replicas will grow."""
+    size = max(members, (member.owner and member.owner.replicas) or 0)
+    return f"a quorum of {size} cannot lose a member" if size - 1 < majority(size) else ""
+
+
 def fatal_domains(running: Iterable[Domain], members: int, down: int = 0) -> dict[Domain, int]:
     """Count the members in each domain whose failure would break the quorum. `running` has each member's domain."""
     return {domain: count for domain, count in Counter(running).items() if members - down - count < majority(members)}

@@ -18,7 +18,7 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.placement.free_room import SPACE, FreeRoom, Size, limited_resources
 from capv_affinity.placement.scheduling import Schedule
 from capv_affinity.placement.surge import how_to_share
-from capv_affinity.policy.disruption import DisruptionPolicy, how_to_yield
+from capv_affinity.policy.disruption import DisruptionPolicy, Way, how_to_yield
 from capv_affinity.scheduler.constraints import Term
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.filters.resources import CEILING_FIELDS
@@ -132,6 +132,8 @@ class Spares(NamedTuple):
         drain = f"A {noun} cannot be emptied unless {how_to_yield(layers)} is set"
         if disruption.yields or not (is_observed or term in policy.enforced.apart):
             drain = f"Machines share while a {noun} is in maintenance"
+        elif Way.SHUTDOWN in disruption.ways and term.key == HOSTNAME:
+            drain = "A VM is shut down while its host is in maintenance"
         upgrade = self._upgrade(noun, shares=disruption.shares, has_room=has_room)
         text = ". ".join(filter(None, (upgrade, drain, "HA cannot restart a VM without violating the term")))
         return f"Once it is enforced: {text}" if is_observed else text

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from capv_affinity.api.findings import Code, Finding
 from capv_affinity.inventory.model import Drs, Inventory
 from capv_affinity.model.machine import Machine
+from capv_affinity.placement.departures import PASSTHROUGH
 from capv_affinity.placement.fragile_quorums import fragile_quorums
 from capv_affinity.placement.free_room import FreeRoom
+from capv_affinity.placement.quorum import why_too_small
 from capv_affinity.placement.scheduling import Schedule
 from capv_affinity.placement.spares import SpareFinder, Spares
-from capv_affinity.policy.disruption import CONTRADICTION, Repair
+from capv_affinity.policy.disruption import CONTRADICTION, Repair, Way
 from capv_affinity.scheduler.constraints import Peers, Term, TermIndex
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.topology import CLUSTERNAME, DATACENTER, HOSTNAME, TAG_PREFIX
@@ -83,7 +85,7 @@ def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: S
     warnings = []
     for pool in _pools(machines):
         placed = [machine for machine in pool if machine.key in schedule.hosts]
-        findings = [*_unmet_min_member(pool[0])]
+        findings = [*_unmet_min_member(pool[0]), *_impossible_evacuation(pool[0], machines)]
         if pool[0].effective_policy.disruption.repair is Repair.CONTRADICTED:
             findings.append(_about(pool[0], Code.REPAIR_CONTRADICTED, CONTRADICTION))
         if placed:
@@ -151,6 +153,18 @@ def _unbound_by_drs(inventory: Inventory, pool: list[Machine], schedule: Schedul
             f"mode: PlaceOnly writes no rules, and DRS is automated in {some_of(automated, 4)}. "
             "DRS may boot a VM on a host other than the chosen one, against a required term",
         )
+
+
+def _impossible_evacuation(machine: Machine, machines: Sequence[Machine]) -> Iterator[Finding]:
+    ways = machine.effective_policy.disruption.evacuation
+    if ways is None:
+        return
+    causes = {Way.MIGRATE: PASSTHROUGH} if machine.hardware.pci_devices else {}
+    if machine.quorum and (too_small := why_too_small(machine, sum(map(machine.is_in_quorum_of, machines)))):
+        causes |= dict.fromkeys((Way.SHUTDOWN, Way.REPLACE), too_small)
+    if causes.keys() >= set(ways):
+        why = "; ".join(dict.fromkeys(causes[way] for way in ways)) or "its declarations have no way in common"
+        yield _about(machine, Code.EVACUATION_IMPOSSIBLE, f"only DRS or a person can evacuate its VMs: {why}")
 
 
 def _unmet_min_member(machine: Machine) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from capv_affinity.api.objects import Json
-from capv_affinity.inventory.model import Drs, Host, Inventory, Rule, Vm
+from capv_affinity.inventory.model import Drs, Host, Inventory, Rule, Vm, Volumes
 from capv_affinity.model.holds import Stage
 from capv_affinity.model.location import Reach, Zones
 from capv_affinity.model.machine_state import MachineState
@@ -60,7 +60,8 @@ def once_applied(states: Iterable[MachineState], result: Schedule) -> list[Machi
         machine, key = state.machine, state.machine.key
         if decision := result.decisions.get(key):
             location = decision.target.location
-            vm = replace(state.vm or Vm(id=key, path=key, host=None), host=decision.host.id, powered_on=True)
+            vm = state.vm or Vm(id=key, path=key, host=None, volumes=Volumes())
+            vm = replace(vm, host=decision.host.id, powered_on=True)
             vm = replace(vm, datastores=frozenset([decision.datastore.id])) if decision.datastore else vm
             machine = replace(
                 machine, reach=Reach(location, (location,), crosses_clusters=machine.reach.crosses_clusters)
@@ -77,7 +78,7 @@ def plan_drain(inventory: Inventory, zones: Zones, placed: Sequence[MachineState
     on_hosts = [state for state in placed if state.host in ids]
     on_hosts.sort(key=lambda state: (natural(state.machine.name), state.machine.key))
     serving = {host.id for host in hosts if host.state.is_serving}
-    choices = choose_ways(inventory, zones, placed, serving, departures, at_once=True)
+    choices = choose_ways(inventory, zones, [*map(_with_vm_object, placed)], serving, departures, at_once=True)
     steps = []
     for state in on_hosts:
         key, source = state.machine.key, inventory.hosts[state.host or ""]
@@ -89,6 +90,14 @@ def plan_drain(inventory: Inventory, zones: Zones, placed: Sequence[MachineState
     notes += (_NEEDS[step.way] for step in steps if step.way in _NEEDS)
     load = load_afterwards(inventory, placed, ids, {step.machine.key: step.target for step in steps if step.target})
     return Drain(emptied, steps, list(dict.fromkeys(notes)), load)
+
+
+def _with_vm_object(state: MachineState) -> MachineState:
+    """Only a VM that has an object can be migrated. Files have none, but the provider will create it."""
+    machine = state.machine
+    if machine.vm_object or not machine.effective_policy.disruption.ways:
+        return state
+    return replace(state, machine=replace(machine, vm_object=machine.handle.ref))
 
 
 def _notes(

@@ -2,9 +2,10 @@
 
 import pytest
 
+from capv_affinity.cli import main
 from tests import builders
 from tests.builders import RACK, apart
-from tests.plan.support import host, plan, site, template, workers
+from tests.plan.support import ROOT, host, plan, site, template, workers
 
 GPU = {"vendorId": 0x10DE, "deviceId": 0x1EB8}
 RACKS = site(*(host(f"h{n}", tags={"rack": rack}) for n, rack in enumerate("aabb", 1)), drs="fullyAutomated")
@@ -141,3 +142,27 @@ def test_a_vm_with_a_passthrough_device_takes_a_way_that_needs_no_vmotion(ways, 
     manifests = [workers(replicas=1, declares={"evacuation": ways}), template(pciDevices=[GPU])]
 
     assert steps(plan(manifests, hosts, "--drain", "h1"), "to") == [("md-0", *expected)]
+
+
+def test_a_planned_vm_migrates_with_its_local_disks():
+    inventory = (ROOT / "examples/inventories/local-disks.yaml").read_bytes()
+    text = (ROOT / "examples/local-disks.yaml").read_text()
+    manifests = text.replace("evacuation: [Shutdown]", "maintenance: Yield\n          evacuation: [Migrate]").encode()
+
+    result = plan(manifests, inventory, "--drain", "esx-3")
+
+    assert steps(result, "way") == [("edge-2", "yields", "Migrate")]
+
+
+def test_the_warning_about_a_missing_spare_host_knows_of_a_shutdown():
+    result = plan([workers(declares=apart() | {"evacuation": ["Shutdown"]}), template()], site("h1", "h2", "h3"))
+
+    (finding,) = result.json["findings"]
+    assert "A VM is shut down while its host is in maintenance" in finding["message"]
+
+
+def test_the_page_shows_a_shutdown(capsys):
+    files = ["-f", ROOT / "examples/local-disks.yaml", "--inventory", ROOT / "examples/inventories/local-disks.yaml"]
+
+    assert main(["plan", *map(str, files), "--drain", "esx-1", "-o", "html"]) == 0
+    assert '<td class="warning">Stops</td>' in capsys.readouterr().out

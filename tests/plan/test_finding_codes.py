@@ -90,6 +90,9 @@ INPUTS = {
     Code.UNKNOWN_HOST: lambda: [pool(only_on("h1", "h9"))],
     Code.MIN_MEMBER_UNREACHABLE: lambda: [[control_plane(declares={"group": {"minMember": 3}}), template()]],
     Code.REPAIR_CONTRADICTED: lambda: [[*pool(apart() | {"repair": "Migrate"}), policy("p", {"repair": "Replace"})]],
+    Code.EVACUATION_IMPOSSIBLE: lambda: [
+        [control_plane(replicas=1, declares={"evacuation": ["Shutdown"]}), template()]
+    ],
     Code.EMPTY_INPUT: lambda: [b""],
     Code.NOT_VSPHERE: lambda: [[with_spec(machine("a"), infrastructureRef={"kind": "AWSMachine", "name": "a"})]],
     Code.TEMPLATE_MISSING: lambda: [[workers()]],

@@ -14,7 +14,7 @@ from capv_affinity.model.location import Zones
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.placement.departures import Departure
 from capv_affinity.placement.evacuation.new_hosts import NewHosts
-from capv_affinity.placement.quorum import is_member, majority
+from capv_affinity.placement.quorum import is_member, why_too_small
 from capv_affinity.placement.relocation import Relocation
 from capv_affinity.placement.remediation import why_immovable
 from capv_affinity.policy.disruption import Way, how_to_yield
@@ -160,10 +160,7 @@ class _Chooser:
         return [other for other in self.placed if other.machine.is_in_quorum_of(state.machine) and is_member(other)]
 
     def _why_quorum_is_too_small(self, state: MachineState) -> str:
-        """A quorum that is only short of its owner's replicas for now is a reason to wait, which `gates` gives."""
-        owner = state.machine.owner
-        size = max(len(self._members(state)), (owner and owner.replicas) or 0)
-        return f"a quorum of {size} cannot lose a member" if state.machine.quorum and size - 1 < majority(size) else ""
+        return why_too_small(state.machine, len(self._members(state))) if state.machine.quorum else ""
 
 
 def _ways(state: MachineState) -> Sequence[Way]:
