@@ -9,6 +9,7 @@ from capv_affinity.api.documents import DocumentError, load_documents
 from capv_affinity.api.model import InvalidError, Model, Suggesting
 from capv_affinity.api.terms import ONE_OR_MORE, HostAffinity, Spread, VmTerms
 from capv_affinity.api.topology import TopologyKey
+from capv_affinity.api.windows import DisruptionWindow
 
 MAX_ANNOTATION_BYTES = 64 * 1024
 
@@ -55,6 +56,8 @@ class Declaration(Model):
         "podAffinity": "vmAffinity",
         "nodeAffinity": "hostAffinity",
         "nodeSelector": "hostAffinity",
+        "maintenanceWindows": "disruptionWindows",
+        "windows": "disruptionWindows",
     }
 
     vm_anti_affinity: VmTerms = VmTerms.model_construct()
@@ -86,6 +89,14 @@ class Declaration(Model):
     empty list forbids them all. Unset, the VM is left to DRS or an administrator."""
     repair: Annotated[Literal["None", "Migrate", "Replace"], Suggesting] | None = None
     """When a running VM violates a required term: report it, migrate it, or have its Machine replaced. Unset, None."""
+    rebalance: Annotated[Literal["None", "Migrate", "Replace"], Suggesting] | None = None
+    """When another host would be better for a running VM's spreads or preferences: report it, migrate it, or have its
+    Machine replaced. Unset, None."""
+    disruption_windows: (
+        Annotated[tuple[DisruptionWindow, ...], Field(min_length=1, max_length=16), ONE_OR_MORE] | None
+    ) = None
+    """`repair` and `rebalance` begin only while one of these is open, in each declaration that has any. Unset, they
+    may begin at any time."""
     node_labels: tuple[TopologyKey, ...] = Field((), max_length=16)
     """Topology keys. Each becomes the label capv-affinity.node.cluster.x-k8s.io/NAME on the Machine and its Node, where
     NAME is host, cluster, datacenter, zone or the tag's category."""

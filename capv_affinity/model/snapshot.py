@@ -22,6 +22,8 @@ class Options:
     """Seconds for which a quorum member has to be back before the next may go down. Health is reported with a lag."""
     batches: bool = True
     """Whether a new Machine waits a moment for others, so that they are decided together."""
+    keeps_to_windows: bool = True
+    """This is false in a plan, which shows what happens once the disruption windows are open."""
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.model.snapshot import Snapshot
 from capv_affinity.placement.maintenance import plan_maintenance
+from capv_affinity.placement.rebalance.turns import with_rebalancing
 from capv_affinity.placement.remediation import Remediation, RemediationContext
-from capv_affinity.placement.repair import is_being_migrated, plan_repairs
+from capv_affinity.placement.repair import plan_repairs, why_being_migrated
 from capv_affinity.placement.rule_edits import RuleEdits
 from capv_affinity.placement.scheduling import Schedule, naming, schedule
 from capv_affinity.policy.disruption import Way
@@ -44,7 +45,7 @@ def evaluate(snapshot: Snapshot) -> "Evaluation":
         context, remediations = solve({machine: doing for machine, doing in moving.items() if machine not in staying})
     if not snapshot.options.observing:
         returning = {key for key, remediation in remediations.items() if remediation.is_moving}
-        remediations = dict(plan_repairs(context, returning)) | remediations
+        remediations = with_rebalancing(context, dict(plan_repairs(context, returning)), remediations)
     choices = {state.machine.key: context.schedule.hosts.get(state.machine.key) for state in asking}
     return Evaluation(snapshot, context.schedule, remediations, choices)
 
@@ -58,7 +59,7 @@ class Evaluation:
     snapshot: Snapshot
     schedule: Schedule
     remediations: Mapping[str, Remediation]
-    """What `maintenance` and `repair` ask us to do with each running VM, by Machine key."""
+    """What `maintenance`, `repair` and `rebalance` ask us to do with each running VM, by Machine key."""
     choices: Mapping[str, str | None]
     """The id of the host chosen for each Machine that needed one, or None if it got none, by Machine key."""
 
@@ -154,7 +155,8 @@ class Evaluation:
             peers = review.peers_given_up_on(key, wishes)
             parts.append(f"does not meet the preference {', '.join(wishes)}{naming(peers)}")
         reason = Reason.SKEWED if skews else Reason.PREFERENCE_NOT_MET
-        return Condition(reason, f"Running on {host.name} {' and '.join(parts)}") if parts else None
+        doing = f"; {found.rebalancing}" if (found := self.remediations.get(key)) and found.rebalancing else ""
+        return Condition(reason, f"Running on {host.name} {' and '.join(parts)}{doing}") if parts else None
 
     def unlocated_peer(self, machine: Machine) -> Machine | None:
         """Return a released anti-affinity peer whose host is unknown, such as one that CAPV is cloning right now."""
@@ -183,8 +185,8 @@ def _moving(released: Sequence[MachineState], now: float) -> dict[Machine, str]:
     for state in released:
         if state.machine.yielded_from and not state.machine.is_deleting:
             moving[state.machine] = f"has yielded to the maintenance of {state.machine.yielded_from}"
-        elif is_being_migrated(state, now):
-            moving[state.machine] = "is being repaired"
+        elif doing := why_being_migrated(state, now):
+            moving[state.machine] = doing
         elif state.is_running and state.is_in_motion and Way.MIGRATE in state.machine.effective_policy.disruption.ways:
             moving[state.machine] = "may be migrating off its host"
     return moving

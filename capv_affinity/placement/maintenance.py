@@ -19,6 +19,7 @@ from capv_affinity.placement.displacement import within_its_spreads
 from capv_affinity.placement.evacuation.planner import plan_evacuations
 from capv_affinity.placement.relocation import Plan, Relocation
 from capv_affinity.placement.remediation import Remediation, RemediationContext, why_immovable
+from capv_affinity.placement.repair_guards import why_protected
 from capv_affinity.placement.returns import Returns
 
 _FAILURES_BEFORE_PEERS_GO_ON = 3
@@ -71,6 +72,10 @@ def _in_the_way(state: MachineState, departure: Departure, context: RemediationC
     return Remediation(Condition(Reason.BLOCKS_MAINTENANCE, f"{host} {verb} {departure.why_blocked(state.machine)}"))
 
 
+def _why_it_stays(state: MachineState, context: RemediationContext) -> str:
+    return why_protected(state) or why_immovable(state, context.inventory)
+
+
 class _Yielded:
     """Plans the remediations of the Machines that have yielded. Only one VM of a Cluster is migrated at a time."""
 
@@ -82,7 +87,7 @@ class _Yielded:
         self._migratable = {
             state.machine.key: state
             for state in certain
-            if not state.machine.is_deleting and not why_immovable(state, context.inventory)
+            if not state.machine.is_deleting and not _why_it_stays(state, context)
         }
         self._returns = Returns(context.inventory, context.snapshot.zones, context.placed, self._migratable.keys())
         self._busy = {state.machine.identity.own_cluster for state in states if state.is_in_motion}
@@ -108,7 +113,7 @@ class _Yielded:
             return self._waiting(state, "" if drs is Drs.FULLY_AUTOMATED else advice, is_moving=True)
         if host_state is not HostState.CONNECTED or machine.is_deleting:
             return self._waiting(state, "")
-        plan = why_immovable(state, context.inventory) or self._returns.way_back(machine.key)
+        plan = _why_it_stays(state, context) or self._returns.way_back(machine.key)
         if isinstance(plan, str) or not plan:
             return self._waiting(state, f", and cannot come back yet: {plan or 'its peers cannot move yet'}")
         if self._takes_along(state, plan) or machine.key not in plan:

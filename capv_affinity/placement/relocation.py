@@ -30,6 +30,10 @@ class Relocations:
         self._tied: dict[str, frozenset[str]] = {}
         self._joint_plans: dict[tuple[frozenset[str], frozenset[str]], Plan | None] = {}
 
+    @property
+    def states(self) -> list[MachineState]:
+        return list(self._placed.values())
+
     @cached_property
     def violating(self) -> set[str]:
         """The keys of the Machines that violate a term whose mode is Enforce."""

@@ -34,6 +34,12 @@ class Remediation:
     """Whether vCenter should be read again soon, because the VM is about to change."""
     is_moving: bool = False
     """Whether the VM has yielded and is about to change host, so that its new peers have to wait for it."""
+    rebalancing: str = ""
+    """What `rebalance` is doing or waiting for. The Placement's Balanced condition says it."""
+    is_being_rebalanced: bool = False
+    """If true, the VM's rules follow it to its new host. Otherwise DRS would move it back."""
+    waits_for_room: bool = True
+    """This is false if no change in the load of any host could change the remediation."""
 
 
 @dataclass(frozen=True)

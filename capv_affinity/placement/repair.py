@@ -6,6 +6,7 @@ A repair is recorded in the Cluster's log, carried out, and closed. Each is a se
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
+from functools import cached_property
 
 from capv_affinity.api import names
 from capv_affinity.api.conditions import Condition, Reason
@@ -14,8 +15,13 @@ from capv_affinity.model.actions import annotate
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.placement.relocation import Plan, Relocation
 from capv_affinity.placement.remediation import Remediation, RemediationContext, why_immovable
-from capv_affinity.placement.repair_guards import why_disruption_is_unsafe
-from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog
+from capv_affinity.placement.repair_guards import (
+    end_of_window,
+    why_disruption_is_unsafe,
+    why_maintenance_goes_first,
+    why_not_allowed,
+)
+from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, log_name
 from capv_affinity.policy.disruption import CONTRADICTION, Repair
 from capv_affinity.scheduler.constraints import Peers
 
@@ -33,11 +39,16 @@ def plan_repairs(context: RemediationContext, returning: Set[str]) -> Iterator[t
             yield from ((state.machine.key, remediation) for state, remediation in remediations.items())
 
 
-def is_being_migrated(state: MachineState, now: float) -> bool:
-    if state.machine.effective_policy.disruption.repair is not Repair.MIGRATE:
-        return False
+def why_being_migrated(state: MachineState, now: float) -> str:
+    """Return "is being repaired" or "is being rebalanced" if the VM's migration has been announced, or else ""."""
+    disruption = state.machine.effective_policy.disruption
+    if Repair.MIGRATE not in (disruption.repair, disruption.rebalance):
+        return ""
     log = RepairLog.of(state.machine.cluster, now)
-    return log is not None and log.is_open_for(state.machine.name, now, in_motion=state.is_in_motion)
+    if log is None or log.last is None or not log.is_open_for(state.machine.name, now, in_motion=state.is_in_motion):
+        return ""
+    way = disruption.rebalance if log.last.rebalanced_from else disruption.repair
+    return f"is being {log.last.doing}" if way is Repair.MIGRATE else ""
 
 
 def _is_marked(state: MachineState) -> bool:
@@ -61,7 +72,8 @@ class _Repairs:
             if state.machine.effective_policy.disruption.repair is not Repair.NONE and not state.machine.yielded_from
         ]
         migrating = (state for state in asking if state.machine.effective_policy.disruption.repair is Repair.MIGRATE)
-        self._movable = {state.machine.key for state in migrating if not why_immovable(state, context.inventory)}
+        allowed = (state for state in migrating if not why_not_allowed(state, context.snapshot))
+        self._movable = {state.machine.key for state in allowed if not why_immovable(state, context.inventory)}
         violating = [state.machine.key for state in asking if context.is_violating(state)]
         tied = (key for key in violating if key in self._movable and len(self._relocations.tied_to(key)) > 1)
         taken_along = {key for plan in map(self._plan, tied) if isinstance(plan, dict) for key in plan}
@@ -76,10 +88,13 @@ class _Repairs:
         marked = {state: self._of_marked(state) for state in self._certain if _is_marked(state)}
         log = RepairLog.of(self._states[0].machine.cluster, self._now)
         if log is None:
-            why = f"repair waits: the Cluster's annotation {names.REPAIRS} cannot be read; remove it"
+            why = f"repair waits: {log_name(self._states[0].machine)} cannot be read; remove it"
             return dict.fromkeys(self._to_repair, _violated_with(why)) | marked
         for state in self._states:
-            if log.is_open_for(state.machine.name, self._now, in_motion=state.is_in_motion):
+            if log.last and log.is_open_for(state.machine.name, self._now, in_motion=state.is_in_motion):
+                if log.last.rebalanced_from:
+                    why = f"repair waits: {state.machine.name} is being rebalanced"
+                    return dict.fromkeys(self._to_repair, _violated_with(why, log.last_ended)) | marked
                 others = dict.fromkeys(self._to_repair, _violated_with(f"{state.machine.name} is being repaired"))
                 return others | marked | {state: replace(self._continue_repair(state, log), wake_at=log.last_ended)}
         return (self._pause(log) or self._choose(log)) | marked
@@ -88,11 +103,16 @@ class _Repairs:
         machine = state.machine
         if state not in self._to_repair or machine.effective_policy.disruption.repair is not Repair.REPLACE:
             return Remediation(write=annotate("it need not be replaced", machine.handle, names.REMEDIATE, None))
-        if not machine.lacks_health_check:
-            return _violated_with("it is marked for replacement")
-        return _violated_with(
-            "it is marked for replacement, but no MachineHealthCheck covers it, so nothing will replace it"
-        )
+        if why_not_allowed(state, self._context.snapshot) or self._maintenance:
+            return Remediation(write=annotate("it must not be replaced now", machine.handle, names.REMEDIATE, None))
+        text = "it is marked for replacement"
+        if machine.lacks_health_check:
+            text += ", but no MachineHealthCheck covers it, so nothing will replace it"
+        return _violated_with(text, end_of_window(state, self._now))
+
+    @cached_property
+    def _maintenance(self) -> str:
+        return why_maintenance_goes_first(self._states, self._context.inventory)
 
     def _continue_repair(self, state: MachineState, log: RepairLog) -> Remediation:
         machine, under_way = state.machine, _violated_with("it is being repaired")
@@ -136,21 +156,33 @@ class _Repairs:
         if other := next(busy, None):
             doing = "has yielded to maintenance" if other.machine.yielded_from else "is being repaired"
             return dict.fromkeys(self._to_repair, _violated_with(f"repair waits: {other.machine.name} {doing}"))
+        if why := self._to_repair and (self._maintenance or self._rebalancing_elsewhere()):
+            return dict.fromkeys(self._to_repair, _violated_with(f"repair waits: {why}"))
         if self._now < until and log.last and not self._skips_cooldown(log):
-            cause = f"a failed repair ({log.last.error})" if log.last.error else "the Cluster's last repair"
+            what = "rebalancing move" if log.last.rebalanced_from else "repair"
+            cause = f"a failed {what} ({log.last.error})" if log.last.error else f"the Cluster's last {what}"
             return dict.fromkeys(
                 self._to_repair, _violated_with(f"repair waits until {timestamp(until)}, after {cause}", until)
             )
         return {}
 
+    def _rebalancing_elsewhere(self) -> str:
+        """Return which Machine of another Cluster is being rebalanced, if a term could link it to this Cluster."""
+        for state in self._context.peers_of(self._states[0]):
+            log = RepairLog.of(state.machine.cluster, self._now) if state.is_in_motion else None
+            if log and log.is_rebalancing(state.machine):
+                return f"{state.machine.name} is being rebalanced"
+        return ""
+
     def _choose(self, log: RepairLog) -> dict[MachineState, Remediation]:
         remediations, ways = {}, {}
         for state in self._to_repair:
-            subjects = state.machine.name, state.machine.identity.pool
-            repeats = [attempt for attempt in log.recent(self._now) if attempt.subject in subjects]
-            if len(repeats) >= MAX_REPEATS:
+            repeats = log.repeats(state.machine, self._now)
+            if wait := why_not_allowed(state, self._context.snapshot):
+                remediations[state] = _violated_with(f"repair waits: {wait.why}", wait.until)
+            elif len(repeats) >= MAX_REPEATS:
                 why = f"repair has stopped after {len(repeats)} attempts in a day"
-                advice = f"find what undoes it, then remove the Cluster's annotation {names.REPAIRS}"
+                advice = f"find what undoes it, then remove {log.cluster.log_name}"
                 remediations[state] = _violated_with(f"{why}; {advice}", moment_of(repeats[0].began) + MEMORY)
             elif isinstance(found := self._relocation(state), str):
                 remediations[state] = _violated_with(f"repair waits: {found}")
@@ -162,18 +194,15 @@ class _Repairs:
         chosen = max(
             ways, key=lambda m: (ways[m].fixed, not m.machine.quorum, m.host != m.stored_host, m.machine.created)
         )
-        begin = log.begin(chosen.machine.name, self._subject(chosen, log), self._now)
+        replaces = chosen.machine.effective_policy.disruption.repair is Repair.REPLACE
+        begin = log.begin(chosen.machine.name, log.subject_for(chosen.machine, self._now, replaces=replaces), self._now)
         others = dict.fromkeys(ways, _violated_with(f"{chosen.machine.name} is being repaired"))
         return remediations | others | {chosen: replace(_violated_with("it is being repaired"), write=begin)}
 
-    def _subject(self, state: MachineState, log: RepairLog) -> str:
-        machine, recent = state.machine, log.recent(self._now)
-        replaces = machine.effective_policy.disruption.repair is Repair.REPLACE
-        is_replacement = replaces and bool(recent) and state.machine.created >= moment_of(recent[0].began)
-        return machine.identity.pool if is_replacement else machine.name
-
     def _relocation(self, state: MachineState) -> Relocation | str:
         context, machine = self._context, state.machine
+        if wait := why_not_allowed(state, context.snapshot):
+            return wait.why
         match machine.effective_policy.disruption.repair:
             case Repair.MIGRATE:
                 why = "a task is running on the VM" if state.is_in_motion else why_immovable(state, context.inventory)
@@ -181,7 +210,7 @@ class _Repairs:
                 why = "" if machine.declared.owners else "it has no owner that could replace it"
             case _:
                 why = CONTRADICTION
-        why = why or why_disruption_is_unsafe(state, context.peers_of(state), context.inventory)
+        why = why or self._maintenance or why_disruption_is_unsafe(state, context.peers_of(state), context.inventory)
         if isinstance(plan := why or self._plan(machine.key), str):
             return plan
         return plan.get(machine.key) or "the Machines that it has to stay with move first"

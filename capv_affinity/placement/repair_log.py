@@ -1,4 +1,8 @@
-"""A Cluster's latest repairs. They are kept in an annotation, so a cool-down survives a restart or a Cluster move."""
+"""A Cluster's latest repairs and rebalancing moves.
+
+They are kept in an annotation, so a cool-down survives a restart or a Cluster move. An earlier release stops repairing
+if an entry has a key that it does not know. So that a roll-back is safe, add no key.
+"""
 
 import json
 from typing import NamedTuple
@@ -7,7 +11,7 @@ from capv_affinity.api import names
 from capv_affinity.api.objects import Json
 from capv_affinity.api.times import moment_of, read_past_moment, timestamp
 from capv_affinity.model.actions import Write, annotate
-from capv_affinity.model.machine import Cluster
+from capv_affinity.model.machine import Cluster, Machine
 
 WINDOW = 120.0
 """Seconds within which a repair that has been announced has to begin."""
@@ -15,15 +19,26 @@ MEMORY = 86_400.0
 MAX_REPEATS = 3
 """The most repeats within MEMORY seconds. Beyond that, something keeps undoing the repair, and more would not help."""
 _MAX_ENTRIES = 100
+_REBALANCED_FROM = " rebalanced from "
 
 
 class Attempt(NamedTuple):
     machine: str
     subject: str
-    """The name that repeats are counted under: the Machine's, or its pool's if the Machine was itself a replacement."""
+    """The name that repeats are counted under: the Machine's, or its pool's if the Machine was itself a replacement.
+    For a rebalancing move, " rebalanced from " and the id of the VM's host follow."""
     began: str
     ended: str = ""
     error: str = ""
+
+    @property
+    def rebalanced_from(self) -> str:
+        """The id of the host that the VM is to leave, or "" for a repair."""
+        return self.subject.partition(_REBALANCED_FROM)[2]
+
+    @property
+    def doing(self) -> str:
+        return "rebalanced" if self.rebalanced_from else "repaired"
 
     @classmethod
     def parse(cls, entry: Json, now: float) -> "Attempt":
@@ -34,6 +49,10 @@ class Attempt(NamedTuple):
         read_past_moment(attempt.began, now)
         read_past_moment(attempt.ended or attempt.began, now)
         return attempt
+
+
+def log_name(machine: Machine) -> str:
+    return machine.cluster.log_name if machine.cluster else f"the Cluster's annotation {names.REPAIRS}"
 
 
 class RepairLog(NamedTuple):
@@ -69,12 +88,29 @@ class RepairLog(NamedTuple):
     def recent(self, now: float) -> list[Attempt]:
         return [attempt for attempt in self.attempts if moment_of(attempt.began) + MEMORY > now]
 
-    def begin(self, machine: str, subject: str, now: float) -> Write:
-        return self._write("announce a repair", *self.recent(now), Attempt(machine, subject, timestamp(now)))
+    def is_rebalancing(self, machine: Machine) -> bool:
+        """Return whether the last entry is a rebalancing move of this Machine that has not been closed."""
+        last = self.last
+        return last is not None and last.machine == machine.name and bool(last.rebalanced_from) and not last.ended
+
+    def repeats(self, machine: Machine, now: float) -> list[Attempt]:
+        subjects = machine.name, machine.identity.pool
+        return [each for each in self.recent(now) if each.subject.partition(_REBALANCED_FROM)[0] in subjects]
+
+    def subject_for(self, machine: Machine, now: float, *, replaces: bool) -> str:
+        recent = self.recent(now)
+        is_replacement = replaces and bool(recent) and machine.created >= moment_of(recent[0].began)
+        return machine.identity.pool if is_replacement else machine.name
+
+    def begin(self, machine: str, subject: str, now: float, *, rebalanced_from: str = "") -> Write:
+        why = "announce a rebalancing move" if rebalanced_from else "announce a repair"
+        subject += _REBALANCED_FROM + rebalanced_from if rebalanced_from else ""
+        return self._write(why, *self.recent(now), Attempt(machine, subject, timestamp(now)))
 
     def end(self, now: float, error: str = "") -> Write:
         *earlier, last = self.attempts
-        return self._write("close a repair", *earlier, last._replace(ended=timestamp(now), error=error[:300]))
+        why = "close a rebalancing move" if last.rebalanced_from else "close a repair"
+        return self._write(why, *earlier, last._replace(ended=timestamp(now), error=error[:300]))
 
     def _write(self, why: str, *attempts: Attempt) -> Write:
         entries = [{field: value for field, value in attempt._asdict().items() if value} for attempt in attempts]

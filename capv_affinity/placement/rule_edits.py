@@ -99,7 +99,8 @@ class RuleEdits:
                 if remediation and remediation.destination:
                     going = remediation.destination.host.id
                 running = vm.powered_on or (state.is_released and self._keeps_its_rules(state, vm))
-                home = self._home_of(state, vm) if running and state.has_booted and not going else ""
+                stays = not going and not (remediation and remediation.is_being_rebalanced)
+                home = self._home_of(state, vm) if running and state.has_booted and stays else ""
                 yield rule_member(
                     state.machine, vm.id, vm.host, running, self._schedule, bound_for=going, home=home, mark=self._mark
                 )

@@ -7,11 +7,15 @@ from typing import NamedTuple
 from capv_affinity.api import names
 from capv_affinity.api.declaration import Declaration
 from capv_affinity.api.objects import Json, annotations_of
+from capv_affinity.policy.windows import Windows
 
 CONTRADICTION = "one declaration says repair: Migrate and another repair: Replace, so nothing is repaired"
+REBALANCE_CONTRADICTION = "one declaration says rebalance: Migrate and another rebalance: Replace, so nothing is moved"
 
 
 class Repair(Enum):
+    """How a running VM gets another host, for `repair` or for `rebalance`."""
+
     NONE = "None"
     MIGRATE = "Migrate"
     REPLACE = "Replace"
@@ -44,10 +48,12 @@ class DisruptionPolicy(NamedTuple):
     repair: Repair = Repair.NONE
     evacuation: tuple[Way, ...] | None = None
     """This is None if no layer asks for an evacuation, and empty if the layers have no way in common."""
+    rebalance: Repair = Repair.NONE
+    windows: Windows = Windows()
 
     @property
     def may_replace(self) -> bool:
-        return self.repair is Repair.REPLACE or Way.REPLACE in self.ways
+        return Repair.REPLACE in (self.repair, self.rebalance) or Way.REPLACE in self.ways
 
     @property
     def ways(self) -> tuple[Way, ...]:
@@ -57,13 +63,19 @@ class DisruptionPolicy(NamedTuple):
     def of(cls, layers: Sequence[Declaration]) -> "DisruptionPolicy":
         """Merge the layers that are not Observe. PlaceOnly can forbid disrupting a running VM, but not request it."""
         enforcing = [layer for layer in layers if layer.mode == "Enforce"]
-        asked = set() if any(layer.repair == "None" for layer in layers) else {e.repair for e in enforcing} - {None}
         return cls(
             shares={layer.surge for layer in layers} - {None} == {"ShareWithOutgoing"},
             yields=any(e.maintenance == "Yield" for e in enforcing) and all(e.maintenance != "Hold" for e in layers),
-            repair=Repair.CONTRADICTED if len(asked) > 1 else Repair(asked.pop()) if asked else Repair.NONE,
+            repair=_agreed([layer.repair for layer in layers], [layer.repair for layer in enforcing]),
             evacuation=_common_ways(layers),
+            rebalance=_agreed([layer.rebalance for layer in layers], [layer.rebalance for layer in enforcing]),
+            windows=Windows.of(layers),
         )
+
+
+def _agreed(written: Sequence[str | None], enforced: Sequence[str | None]) -> Repair:
+    asked = set() if "None" in written else set(enforced) - {None}
+    return Repair.CONTRADICTED if len(asked) > 1 else Repair(asked.pop()) if asked else Repair.NONE
 
 
 def _common_ways(layers: Sequence[Declaration]) -> tuple[Way, ...] | None:

@@ -95,7 +95,8 @@ class Summary:
 def _is_waiting(state: MachineState, result: MachineResult, evaluation: Evaluation | None) -> bool:
     """Return whether a Machine is waiting for its first host, for a repair, or to return after maintenance."""
     if state.is_released:
-        return evaluation is not None and state.machine.key in evaluation.remediations
+        remediation = evaluation.remediations.get(state.machine.key) if evaluation else None
+        return remediation is not None and remediation.waits_for_room
     return result.host is None and result.obstacle is not None and not result.obstacle.passing
 
 

@@ -84,7 +84,8 @@ def _for_machines(needs: Needs, inventory: Inventory, machines: Sequence[Machine
     hosts, seen = Hosts(inventory, set(), {}), set()
     for machine in machines:
         effective_policy, in_use = machine.effective_policy, machine.is_managed or adopting
-        migrates = effective_policy.disruption.yields or effective_policy.disruption.repair is Repair.MIGRATE
+        disruption = effective_policy.disruption
+        migrates = disruption.yields or Repair.MIGRATE in (disruption.repair, disruption.rebalance)
         vm = find_vm(inventory, machine)
         use = _Use(in_use, migrates, in_use and machine.reach.crosses_clusters, _is_encrypted(inventory, machine, vm))
         if machine.holds is None:

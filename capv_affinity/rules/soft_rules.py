@@ -13,7 +13,7 @@ from math import ceil
 from capv_affinity.inventory.model import Rule, RuleType
 from capv_affinity.rules import kinship, naming
 from capv_affinity.rules.model import RuleMember, Wanted
-from capv_affinity.scheduler.constraints import Term
+from capv_affinity.scheduler.constraints import Constraints, Identity, Term
 from capv_affinity.scheduler.scores import SPREAD_WEIGHT
 from capv_affinity.scheduler.topology import HOSTNAME
 
@@ -21,7 +21,7 @@ from capv_affinity.scheduler.topology import HOSTNAME
 def keep_spread(rule_members: Sequence[RuleMember], hosts: Collection[str]) -> Iterator[Wanted]:
     by_term: dict[Term, list[RuleMember]] = defaultdict(list)
     for replicas in kinship.replicas(rule_members):
-        if term := _heaviest(replicas[0]):
+        if term := layered_term(replicas[0].constraints, replicas[0].identity):
             by_term[term] += replicas
 
     hosts_among = cache(lambda eligible: len(eligible.intersection(hosts)))
@@ -42,14 +42,13 @@ def keep_spread(rule_members: Sequence[RuleMember], hosts: Collection[str]) -> I
                     yield Wanted(stem, Rule("", RuleType.ANTI_AFFINITY, frozenset(vms), mandatory=False))
 
 
-def _heaviest(rule_member: RuleMember) -> Term | None:
+def layered_term(constraints: Constraints, identity: Identity) -> Term | None:
     """Return the VM's heaviest term that also selects the VM itself, since a rule separates all of its members."""
-    constraints = rule_member.constraints
     weighted = [(-weight, term) for weight, term in constraints.preferences if weight < 0]
     weighted += [(SPREAD_WEIGHT + spread.required, spread.term) for spread in constraints.spreads]
     usable = [
         (weight, term)
         for weight, term in weighted
-        if term.key == HOSTNAME and term.peers.include(rule_member.identity) and term not in constraints.apart
+        if term.key == HOSTNAME and term.peers.include(identity) and term not in constraints.apart
     ]
     return max(usable)[1] if usable else None

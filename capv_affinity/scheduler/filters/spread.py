@@ -32,22 +32,25 @@ class Skew:
             if other.required == spread.required:
                 extent &= topology.domains(other.term.key).keyed
         self.peers = ledger.staying_peers_of(spread.term, extent)
-        self._usable = extent & shape.eligibility.usable
+        self.extent, self.usable = extent, extent & shape.eligibility.usable
         self._is_peer = spread.term in ledger.terms_about[shape]
         self._max_skew = spread.max_skew
-        domains = self.peers.domains.within(self._usable)
+        domains = self.peers.domains.within(self.usable)
         self.too_few_domains = spread.min_domains > 1 and sum(1 for _ in domains) < spread.min_domains
 
+    def smallest(self) -> int:
+        if self.too_few_domains or self.usable & ~self.peers.occupied:
+            return 0
+        return min((count for count, hosts in self.peers.levels.items() if hosts & self.usable), default=0)
+
     def allowed(self) -> Mask:
-        levels, smallest = self.peers.levels, 0
-        if not self.too_few_domains and not self._usable & ~self.peers.occupied:
-            smallest = min((count for count, hosts in levels.items() if hosts & self._usable), default=0)
+        levels, smallest = self.peers.levels, self.smallest()
         return ~sum(hosts for count, hosts in levels.items() if count + self._is_peer - smallest > self._max_skew)
 
     def narrow(self, hosts: Mask, room: Room) -> int:
         if not self._is_peer:
             return room(hosts & self.allowed())
-        domains = self.peers.domains.within(self._usable)
+        domains = self.peers.domains.within(self.usable)
         states = [(self.peers.counts.get(domain, 0), room(hosts & domain)) for domain in domains]
         smallest = 0 if self.too_few_domains else min((count + more for count, more in states), default=0)
         return sum(max(0, min(more, smallest + self._max_skew - count)) for count, more in states)

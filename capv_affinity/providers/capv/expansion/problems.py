@@ -18,8 +18,9 @@ from capv_affinity.policy.policies import SPECS, Policy
 from capv_affinity.providers.capv import capv_names
 
 _IDLE_UNDER: dict[str, dict[str, tuple[str, ...]]] = {
-    "PlaceOnly": {"maintenance": ("Hold",), "repair": ("None",)},
-    "Observe": dict.fromkeys(("surge", "maintenance", "repair", "nodeLabels", "computeClusters", "datastores"), ()),
+    "PlaceOnly": {"maintenance": ("Hold",), "repair": ("None",), "rebalance": ("None",)},
+    "Observe": dict.fromkeys(("surge", "maintenance", "repair", "nodeLabels", "computeClusters", "datastores"), ())
+    | dict.fromkeys(("rebalance", "disruptionWindows"), ()),
 }
 """The fields that each mode ignores, with the values that still count: they forbid what another declaration allows."""
 

@@ -122,6 +122,33 @@ spec:
                 maxItems: 64
                 minItems: 1
                 type: array
+              disruptionWindows:
+                description: '`repair` and `rebalance` begin only while one of these is open, in each declaration that has
+                  any. Unset, they
+
+                  may begin at any time.'
+                items:
+                  properties:
+                    duration:
+                      description: How long it stays open, such as 4h or 1h30m. This is elapsed time, also on a night when
+                        the clocks change.
+                      maxLength: 16
+                      type: string
+                    schedule:
+                      description: When the window opens, as a cron schedule of five fields.
+                      maxLength: 256
+                      type: string
+                    timeZone:
+                      description: The IANA time zone of the schedule, such as Europe/Berlin. The default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - schedule
+                  - duration
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
               evacuation:
                 description: 'The ways by which the VM may leave a host that is entering maintenance. The first that is possible
                   is used. An
@@ -400,6 +427,16 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              rebalance:
+                description: 'When another host would be better for a running VM''s spreads or preferences: report it, migrate
+                  it, or have its
+
+                  Machine replaced. Unset, None.'
+                enum:
+                - None
+                - Migrate
+                - Replace
+                type: string
               repair:
                 description: 'When a running VM violates a required term: report it, migrate it, or have its Machine replaced.
                   Unset, None.'
