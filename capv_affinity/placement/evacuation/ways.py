@@ -151,6 +151,8 @@ class _Chooser:
             return "it has no owner that could replace it"
         if machine.lacks_health_check:
             return "no MachineHealthCheck covers it"
+        if machine.automation.is_skipped_by_another:
+            return f"it has the annotation {names.SKIP_REMEDIATION}"
         if why := self._why_quorum_is_too_small(state):
             return why
         found = self.new_hosts.for_replacement(state)

@@ -171,6 +171,15 @@ def replacing(**more):
     return night
 
 
+def test_a_machine_that_its_health_check_skips_takes_the_next_way():
+    night = replacing(evacuation=["Replace", "Shutdown"])
+    night.annotate("a", names.SKIP_REMEDIATION, "")
+
+    night.enter("h1")
+
+    assert (night.annotated(names.REMEDIATE), night.off()) == ([], ["a"])
+
+
 def test_replace_marks_one_machine_and_the_next_when_the_replacement_is_ready():
     night = replacing()
 
