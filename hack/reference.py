@@ -186,7 +186,7 @@ def _marks() -> str:
         for pair in pairwise(ast.parse(inspect.getsource(module)).body):
             match pair:
                 case ast.Assign(targets=[ast.Name(id=name)]), ast.Expr(value=ast.Constant(value=str(text))):
-                    if (key := getattr(module, name)).startswith(f"{names.GROUP}/"):
+                    if (key := getattr(module, name)).startswith(f"{names.GROUP}/") or key == names.MAY_MOVE:
                         lines.append(_mark(f"`{key}`", text))
     foreign = (value for value in vars(names).values() if isinstance(value, str))
     evacuating = f"As `{names.FOR_EVACUATION}`, set by `evacuation`."

@@ -123,6 +123,6 @@ def _may_report(state: MachineState, result: MachineResult, in_flight: InFlight)
     machine = state.machine
     if machine.is_deleting or (state.is_released and not machine.governed):
         return False
-    if machine.vm_object in in_flight:  # The release may yet fail.
+    if machine.holds and machine.vm_object in in_flight:  # The release may yet fail.
         return False
     return not (result.obstacle and result.obstacle.passing)

@@ -163,6 +163,21 @@ def test_a_namespace_alone_is_opted_out_and_released_paused_clusters_included(fl
     wait_for("the webhook to keep away", lambda: not dead_webhook.is_called(ours.servers, "VSphereMachine", ours.name))
 
 
+def test_a_released_namespace_no_longer_makes_a_controller_for_nodes_stand_back(servers, fleets, release):
+    key = "capv-affinity.node.cluster.x-k8s.io/may-move"
+    for fleet in fleets:
+        machine = servers.kube.items("Machine", fleet.name)[0]
+        metadata = {"annotations": {key: "true"}}
+        servers.kube.apply(
+            manifest(CAPI, "Machine", fleet.name, machine["metadata"]["name"], metadata=metadata, spec=machine["spec"])
+        )
+
+    release("-n", fleets[0].name)
+
+    machines = [servers.kube.items("Machine", fleet.name)[0] for fleet in fleets]
+    assert [key in machine["metadata"].get("annotations", {}) for machine in machines] == [False, True]
+
+
 @pytest.mark.parametrize(("flag", "webhooks"), [("-A", 1), ("--all", 0)])
 def test_every_hold_can_go_at_once(servers, fleets, release, flag, webhooks):
     release(flag)

@@ -201,3 +201,29 @@ def test_an_object_that_is_nested_too_deeply_for_python_does_not_hide_its_kind(
 
 def path_of(owner):
     return f"/apis/{owner['apiVersion']}/namespaces/{owner['metadata']['namespace']}/owners"
+
+
+def test_the_heartbeat_of_a_node_is_cached_but_not_announced(cache, client, changes, namespace):
+    def report(ready, time):
+        condition = {"type": "Ready", "status": ready, "lastHeartbeatTime": time}
+        status = {"conditions": [condition], "nodeInfo": {"systemUUID": "42", "bootID": time}}
+        return client.patch(ref, {"status": status}, "status")["metadata"]["resourceVersion"]
+
+    def announced():
+        return [
+            dig(each, "metadata", "resourceVersion") for each in changes if dig(each, "metadata", "name") == ref.name
+        ]
+
+    ref = Ref.to(client.create(obj("v1", "Node", namespace, namespace="")))
+    report("True", "2026-01-01T00:00:00Z")
+    cache.watch([names.NODE])
+    wait_for("the Node", lambda: cache.objects().get(*ref))
+
+    beat = report("True", "2026-01-01T00:05:00Z")
+    wait_for("the heartbeat", lambda: dig(cache.objects().get(*ref), "metadata", "resourceVersion") == beat)
+    failure = report("False", "2026-01-01T00:10:00Z")
+    wait_for("the failure", lambda: failure in announced())
+
+    assert beat not in announced()
+    assert dig(cache.objects().get(*ref), "status", "nodeInfo") == {"systemUUID": "42"}
+    client.delete(ref, {})

@@ -1,7 +1,13 @@
-"""The core serves a provider whose machines are Nodes: they have no Cluster object, no owner and no holds."""
+"""The core names no provider, and serves one that implements only what it must: no Cluster, owner or holds."""
 
+import ast
 import math
+import re
+from pathlib import Path
 
+import pytest
+
+import capv_affinity
 from capv_affinity.api import names
 from capv_affinity.api.objects import Handle, Objects, Ref, condition_of, dig, labels_of, name_of
 from capv_affinity.inventory.model import Drs
@@ -26,7 +32,7 @@ SESSION = SessionId(SERVER)
 NOW = 1_800_000_000.0
 
 
-class NodeProvider(Provider):
+class SmallestProvider(Provider):
     machine_kind = NODE
     kinds = (NODE,)
 
@@ -68,7 +74,7 @@ def run_until_at_rest(**hosts_of_nodes):
     for name, host in hosts_of_nodes.items():
         api.create(obj("v1", "Node", name, {"providerID": f"vsphere://{name}"}, namespace="", declares=apart()))
         vcenter.vms[name] = vm(name, host, bios_uuid=name)
-    reconciler = Reconciler(NodeProvider(), Options())
+    reconciler = Reconciler(SmallestProvider(), Options())
     for turn in range(20):
         now = NOW + turn
         objects = Objects({kind: {} for kind in reconciler.kinds} | dict(Objects.of(api.objects.values()).known), {})
@@ -104,3 +110,40 @@ def test_nodes_that_share_a_host_are_reported_and_get_no_rule_that_they_break():
 
     assert vcenter.rules("c1") == {}
     assert compliance(api) == {"a": ("h1", "Violated"), "b": ("h1", "Violated")}
+
+
+CORE = ("controller", "inventory", "model", "placement", "policy", "reconcile", "rules", "scheduler")
+OF_A_PROVIDER = re.compile(
+    r"(?i:openshift|rancher|talos|node-role|systemUUID|kube-system|NodeProvider|CapvProvider)"
+    r"|^(_?nodes|capv|Node|NODE|RKE_\w+|CONTROL_PLANE|MAY_MOVE|CONFIG_MAP|VSphere(Machine|VM|Cluster))$"
+)
+
+
+def words_of(source):
+    """The names and strings of a module, but not what it says in docstrings."""
+    nodes = list(ast.walk(ast.parse(source)))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    for node in nodes:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+            yield node.value
+        elif isinstance(node, ast.Attribute):
+            yield node.attr
+        elif isinstance(node, ast.alias):
+            yield node.name
+
+
+@pytest.mark.parametrize("package", CORE)
+def test_no_code_of_the_core_names_a_provider_or_the_labels_of_a_distribution(package):
+    files = list((Path(capv_affinity.__file__).parent / package).rglob("*.py"))
+
+    found = {(file.name, word) for file in files for word in words_of(file.read_text()) if OF_A_PROVIDER.search(word)}
+
+    assert files
+    assert found == set()
+
+
+@pytest.mark.parametrize(
+    "code", ["options.nodes", "kind == names.NODE", "mark == 'nodes'", "x.get(names.RKE_ETCD_ROLE)"]
+)
+def test_that_check_would_see_a_special_case(code):
+    assert any(map(OF_A_PROVIDER.search, words_of(f"if {code}: pass")))

@@ -15,7 +15,7 @@ from capv_affinity.model.location import Location
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.model.refusals import Refusal
-from capv_affinity.providers.capv import capv_names, denials, gates, holds, provisioning
+from capv_affinity.providers.capv import capv_names, denials, gates, holds, may_move, provisioning
 from capv_affinity.providers.capv.location import failure_domain_of
 
 
@@ -101,6 +101,7 @@ class CapvHolds:
         machine, vsphere_machine, vsphere_vm = state.machine, self.vsphere_machine, self.vsphere_vm
         if vsphere_machine is None or is_deleting(vsphere_machine):
             return
+        yield from may_move.announce(machine, self.machine)
         is_marked = capv_names.EXPECTED_LOCATION in annotations_of(vsphere_machine)
         if is_marked and machine.is_provisioned:  # Until then CAPV is writing the status, and we would conflict.
             yield from gates.clear_claim_condition(vsphere_vm)

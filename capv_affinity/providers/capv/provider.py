@@ -12,7 +12,7 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.provider import Dependencies, Provider
 from capv_affinity.model.sessions import Access
 from capv_affinity.policy.declarations import has_opted_out
-from capv_affinity.providers.capv import automation, capv_names, gates, holds, provisioning, reader
+from capv_affinity.providers.capv import automation, capv_names, gates, holds, may_move, provisioning, reader
 from capv_affinity.providers.capv.location import access_of, read_zones
 
 
@@ -74,6 +74,7 @@ class CapvProvider(Provider):
             yield from gates.withdraw(objects, everywhere=observing)
         if is_complete:
             yield from gates.tidy_claims(objects)
+            yield from may_move.withdraw(objects, everywhere=observing)
             yield from () if observing else automation.lift_stale_pauses(objects)
 
     def abandoned_evacuations(self, objects: Objects) -> Iterator[Automation]:

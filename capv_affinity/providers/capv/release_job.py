@@ -10,7 +10,7 @@ from capv_affinity.api.objects import Json, Objects, Ref, name_of, namespace_of,
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.kube.lease import seems_held
 from capv_affinity.model.actions import Verb, Write, delete
-from capv_affinity.providers.capv import capv_names, holds, release
+from capv_affinity.providers.capv import capv_names, holds, may_move, release
 from capv_affinity.providers.capv.release import Selection
 from capv_affinity.reconcile import machine_condition
 
@@ -105,6 +105,18 @@ class Release:
             for machine in objects.all(names.MACHINE):
                 if Ref.to(machine) not in self._changed:
                     yield from machine_condition.clear(machine)
+
+        self._repeat(writes, self.report.warnings)
+
+    def retract_moves(self) -> None:
+        """Remove the annotation that makes `run --nodes` in a workload cluster stand back, also only once."""
+        self._changed.clear()
+
+        def writes() -> Iterator[Write]:
+            objects = self._selection.narrow(self._list(self._selection.namespace, names.MACHINE))
+            for machine in objects.all(names.MACHINE):
+                if Ref.to(machine) not in self._changed:
+                    yield from may_move.retract(machine)
 
         self._repeat(writes, self.report.warnings)
 

@@ -12,7 +12,7 @@ from capv_affinity.api.objects import Json, annotations_of, name_of
 from capv_affinity.inventory.model import Inventory
 from capv_affinity.model.sessions import Access
 from capv_affinity.providers.nodes import node_names
-from capv_affinity.providers.nodes.search import Result
+from capv_affinity.providers.nodes.search import Result, is_name
 from capv_affinity.rules.naming import mark_of
 
 
@@ -20,7 +20,8 @@ def governed_elsewhere(
     nodes: Sequence[Json], results: Iterable[Result], inventories: Mapping[Access, Inventory]
 ) -> Condition | None:
     """Return what every Placement should say if there is evidence of the other controller."""
-    vms = {(match.access, match.vm.id) for result in results if len(result.matches) == 1 for match in result.matches}
+    close = (result for result in results if len(result.matches) == 1 or not is_name(result.clue))
+    vms = {(match.access, match.vm.id) for result in close for match in result.matches}
     rules = (
         rule.name
         for access, inventory in inventories.items()

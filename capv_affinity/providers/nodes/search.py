@@ -58,7 +58,7 @@ class Search:
         for rivals in (rivals for rivals in claims.values() if len(rivals) > 1):
             who = some_of([nodes[position].clues.name for position in rivals], 4)
             message = f"the Nodes {who} all lead to the VM {results[rivals[0]].matches[0]}; delete any that is stale"
-            by_uuid = [position for position in rivals if not _is_name(results[position].clue)]
+            by_uuid = [position for position in rivals if not is_name(results[position].clue)]
             for position in rivals:
                 if by_uuid != [position]:
                     results[position] = results[position]._replace(problem=Condition(Reason.VM_AMBIGUOUS, message))
@@ -83,7 +83,7 @@ class Search:
 
     def _matches(self, clue: Clue, node: Wanted) -> list[Match]:
         matches = [Match(access, vm) for access, index in self._indexes.items() for vm in index.matching(clue)]
-        if _is_name(clue) and node.is_ready and not node.last_server and not any(m.vm.powered_on for m in matches):
+        if is_name(clue) and node.is_ready and not node.last_server and not any(m.vm.powered_on for m in matches):
             return []  # The Node runs, so it is something else with the same name.
         return matches
 
@@ -91,12 +91,12 @@ class Search:
         if len(matches) > 1:
             message = f"the Node's {clue} fits several VMs: {some_of(list(map(str, matches)), 4)}"
             return Condition(Reason.VM_AMBIGUOUS, message)
-        is_known = matches[0].access.server == node.last_server or (self._observing and not _is_name(clue))
+        is_known = matches[0].access.server == node.last_server or (self._observing and not is_name(clue))
         if self._unread is None or is_known:
             return None
         message = f"the Node's {clue} fits {matches[0]}, but another vCenter cannot be searched: {self._unread.reason}"
         return Condition(Reason.VCENTER_UNAVAILABLE, message)
 
 
-def _is_name(clue: Clue | None) -> bool:
+def is_name(clue: Clue | None) -> bool:
     return clue is not None and clue.field == "name"

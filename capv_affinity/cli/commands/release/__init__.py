@@ -77,6 +77,8 @@ def release(options: argparse.Namespace) -> int:
             job.exempt()
         job.lift_holds()
         job.clear_conditions()
+        if options.all or opts_out or options.remove_rules:
+            job.retract_moves()
         if options.remove_rules:
             remove_rules(client, selection, options, job.report)
     except KubeError as error:
