@@ -10,8 +10,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import Json, Objects, condition_of, dig, labels_of, namespace_of
+from capv_affinity.api.conditions import Reason
+from capv_affinity.api.objects import Json, Objects, annotations_of, condition_of, dig, labels_of, namespace_of
 from capv_affinity.controller.clock import now
+from capv_affinity.model.evacuation import EvacuationRecord
 from capv_affinity.reconcile.quorum_health import QuorumHealth, QuorumKey
 
 Quorums = Mapping[QuorumKey, QuorumHealth]
@@ -43,10 +45,19 @@ _QUORUMS = {
     "quorum_members_desired": ("desired", "Replicas that the owners of a quorum's members ask for."),
     "quorum_members_up": ("up", "Members whose VM is powered on, on a host that vCenter reaches."),
     "quorum_members_down": ("down", "Members whose VM is powered off, or whose host is down."),
+    "quorum_members_shut_down": ("shut_down", "Members that are down because we shut them down for maintenance."),
     "quorum_members_unknown": ("unknown", "Members whose VM cannot be found or checked."),
     "quorum_survives_host_failure": ("survives_host_failure", "1 if a majority stays up when any one more host fails."),
     "quorum_at_risk": ("is_at_risk", "1 if the quorum is lost, or one host failure ends it and placement matters."),
 }
+_MAINTENANCE_REASONS = (
+    Reason.EVACUATING,
+    Reason.EVACUATION_WAITING,
+    Reason.DRAIN_BLOCKED,
+    Reason.GUEST_NOT_STOPPING,
+    Reason.NOT_BACK_FROM_MAINTENANCE,
+    Reason.BLOCKS_MAINTENANCE,
+)
 _CLUSTER_LABELS = ("cluster_namespace", "cluster_name")
 
 
@@ -107,6 +118,9 @@ class _SnapshotCollector(Collector):
                 family.add_metric(cluster, figures[name])
             yield family
 
+        yield _in_maintenance(objects)
+        yield _oldest_evacuation_steps(objects)
+
         quorums = self._quorums()
         for name, (attribute, meaning) in _QUORUMS.items():
             family = GaugeMetricFamily(f"capv_affinity_{name}", meaning, labels=(*_CLUSTER_LABELS, "quorum"))
@@ -127,6 +141,31 @@ def _by_cluster(objects: Objects) -> dict[tuple[str, str], dict[str, float]]:
             figures["machines_pending"] += 1
             figures["oldest_wait_seconds"] = max(figures["oldest_wait_seconds"], _age(placement))
     return clusters
+
+
+def _in_maintenance(objects: Objects) -> GaugeMetricFamily:
+    counts: dict[tuple[str, str, str], int] = defaultdict(int)
+    for placement in objects.known.get(names.PLACEMENT, {}).values():
+        if (reason := condition_of(placement, "Compliant").get("reason", "")) in _MAINTENANCE_REASONS:
+            counts[namespace_of(placement), labels_of(placement).get(names.CLUSTER_NAME, ""), reason] += 1
+    meaning = "Machines that a host's maintenance concerns, by the reason on their Placement."
+    family = GaugeMetricFamily("capv_affinity_machines_in_maintenance", meaning, labels=(*_CLUSTER_LABELS, "reason"))
+    for labels, count in counts.items():
+        family.add_metric(labels, count)
+    return family
+
+
+def _oldest_evacuation_steps(objects: Objects) -> GaugeMetricFamily:
+    ages: dict[tuple[str, str], float] = defaultdict(float)
+    for machine in objects.known.get(names.MACHINE, {}).values():
+        if (text := annotations_of(machine).get(names.EVACUATION)) and (since := EvacuationRecord.parse(text).since):
+            cluster = namespace_of(machine), dig(machine, "spec", "clusterName") or ""
+            ages[cluster] = max(ages[cluster], now() - since)
+    meaning = "The longest time that a Machine has been at one step of its evacuation."
+    family = GaugeMetricFamily("capv_affinity_oldest_evacuation_step_seconds", meaning, labels=_CLUSTER_LABELS)
+    for cluster, age in ages.items():
+        family.add_metric(cluster, age)
+    return family
 
 
 def _age(obj: Json) -> float:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from capv_affinity.api.objects import Ref
 from capv_affinity.inventory.model import Host
+from capv_affinity.model.evacuation import Step
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.placement.quorum import State, fatal_domains, is_at_risk, is_member, majority, state_on
 
@@ -29,6 +30,8 @@ class QuorumHealth(NamedTuple):
     down: int = 0
     is_at_risk: bool | None = None
     survives_host_failure: bool | None = None
+    shut_down: int = 0
+    """The members that are down because we have shut them down for their host's maintenance."""
 
     @property
     def unknown(self) -> int:
@@ -43,6 +46,7 @@ class QuorumHealth(NamedTuple):
 class _Members:
     total: int = 0
     down: int = 0
+    shut_down: int = 0
     running: list[Hashable] = field(default_factory=list)
     """The host of each member that is up."""
     replicas: dict[Ref, int] = field(default_factory=dict)
@@ -57,6 +61,7 @@ class _Members:
             desired=sum(self.replicas.values()) if self.replicas else total,
             up=len(running),
             down=down,
+            shut_down=self.shut_down,
             # Bad news holds whatever the unknown members do, but good news does not.
             is_at_risk=at_risk if is_known or at_risk else None,
             survives_host_failure=survives if is_known or not survives else None,
@@ -79,6 +84,8 @@ class QuorumTally:
             found = state_on(state, host)
             members.total += 1
             members.down += found is State.DOWN
+            if found is State.DOWN and machine.evacuation:
+                members.shut_down += machine.evacuation.step in (Step.SHUTTING_DOWN, Step.STARTING)
             if host and found is State.UP:
                 members.running.append((server, host.id))
 

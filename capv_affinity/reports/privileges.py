@@ -15,7 +15,7 @@ from capv_affinity.model.location import Location
 from capv_affinity.model.machine import Machine
 from capv_affinity.placement import candidates, places
 from capv_affinity.placement.hosts import Hosts
-from capv_affinity.policy.disruption import Repair
+from capv_affinity.policy.disruption import Repair, Way
 from capv_affinity.reconcile.observation import find_vm
 
 
@@ -26,6 +26,7 @@ class Privilege(StrEnum):
     HOT_MIGRATE = "Resource.HotMigrate"
     ALLOCATE_SPACE = "Datastore.AllocateSpace"
     MIGRATE_ENCRYPTED = "Cryptographer.Migrate"
+    POWER_OFF = "VirtualMachine.Interact.PowerOff"
 
     @property
     def purpose(self) -> str:
@@ -33,9 +34,10 @@ class Privilege(StrEnum):
             self.COLD_MIGRATE: "move a VM to its host",
             self.ASSIGN_TO_POOL: "move a VM to another compute cluster",
             self.EDIT_CLUSTER: "write DRS rules, where DRS is on",
-            self.HOT_MIGRATE: "move a running VM, for repair: Migrate and maintenance: Yield",
+            self.HOT_MIGRATE: "move a running VM, for Migrate in repair, rebalance or evacuation, and for Yield",
             self.ALLOCATE_SPACE: "move disks, where a declaration lists datastores",
             self.MIGRATE_ENCRYPTED: "move an encrypted VM",
+            self.POWER_OFF: "shut a guest down, for evacuation: [Shutdown]",
         }[self]
 
 
@@ -65,6 +67,7 @@ class _Use(NamedTuple):
     migrates: bool = False
     changes_pool: bool = False
     encrypted: bool = False
+    shuts_down: bool = False
 
 
 def needs_of(inventory: Inventory, machines: Sequence[Machine], planned: Location | None, *, adopting: bool) -> Needs:
@@ -86,8 +89,10 @@ def _for_machines(needs: Needs, inventory: Inventory, machines: Sequence[Machine
         effective_policy, in_use = machine.effective_policy, machine.is_managed or adopting
         disruption = effective_policy.disruption
         migrates = disruption.yields or Repair.MIGRATE in (disruption.repair, disruption.rebalance)
+        migrates = migrates or Way.MIGRATE in disruption.ways
         vm = find_vm(inventory, machine)
         use = _Use(in_use, migrates, in_use and machine.reach.crosses_clusters, _is_encrypted(inventory, machine, vm))
+        use = use._replace(shuts_down=machine.automation is not None and Way.SHUTDOWN in disruption.ways)
         if machine.holds is None:
             if vm and vm.host:
                 _for_running_vm(needs, inventory.compute_cluster_of(vm.host), vm, use)
@@ -142,6 +147,8 @@ def _for_vms(needs: Needs, target: Entity, use: _Use) -> None:
     needs.add(Privilege.COLD_MIGRATE, target, use.now)
     needs.add(Privilege.HOT_MIGRATE, target, use.migrates)
     needs.add(Privilege.ASSIGN_TO_POOL, target, use.changes_pool)
+    if use.shuts_down:
+        needs.add(Privilege.POWER_OFF, target, True)
     if use.encrypted:
         needs.add(Privilege.MIGRATE_ENCRYPTED, target, use.now)
 

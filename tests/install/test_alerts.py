@@ -12,11 +12,16 @@ from tests.install.prometheus import DASHBOARD, prometheus
 from tests.install.rendering import alert_rules, by_kind
 
 
-def quorum(*, up=0, down=0, unknown=0, desired=3, survives=None, at_risk=None):
+def quorum(*, up=0, down=0, unknown=0, shut_down=0, desired=3, survives=None, at_risk=None):
     members = {"members_up": up, "members_down": down, "members_unknown": unknown, "members_desired": desired}
     values = members | {"members": up + down + unknown, "survives_host_failure": survives, "at_risk": at_risk}
+    values["members_shut_down"] = shut_down
     labels = '{cluster_namespace="team",cluster_name="prod",quorum="etcd"}'
     return {f"quorum_{name}{labels}": value for name, value in values.items()}
+
+
+def in_maintenance(reason, cluster="prod"):
+    return {f'machines_in_maintenance{{cluster_namespace="team",cluster_name="{cluster}",reason="{reason}"}}': 1}
 
 
 UNKNOWN = quorum(unknown=3)
@@ -37,7 +42,12 @@ HEALTHY = {
     # A control plane of one, which survives no failure, and one in the middle of a rollout.
     **{name.replace("prod", "dev"): n for name, n in quorum(up=1, desired=1, survives=0, at_risk=0).items()},
     **{name.replace("prod", "test"): n for name, n in quorum(up=4, survives=1, at_risk=0).items()},
+    # A patch night, on which a member has been off for three hours.
+    **{k.replace("prod", "edge"): n for k, n in quorum(up=2, down=1, shut_down=1, survives=0, at_risk=1).items()},
+    **in_maintenance("Evacuating", "edge"),
+    f"oldest_evacuation_step_seconds{PROD.replace('prod', 'edge')}": 3 * 3600,
 }
+STUCK = ("DrainBlocked", "GuestNotStopping", "NotBackFromMaintenance", "BlocksMaintenance", "EvacuationWaiting")
 TROUBLES = [
     ({f"machines_violating{PROD}": 2}, {"Violation": "team/prod"}),
     ({f"oldest_wait_seconds{PROD}": 960}, {"LongWait": "team/prod"}),
@@ -50,6 +60,9 @@ TROUBLES = [
     (quorum(up=3, survives=0, at_risk=1), AT_RISK),
     (quorum(up=2, desired=2, survives=0, at_risk=1), AT_RISK),
     (quorum(up=2, survives=0, at_risk=0), AT_RISK | {"QuorumIncomplete": "team/prod"}),
+    (quorum(up=1, down=2, shut_down=1, survives=0, at_risk=1), ONE_DOWN | AT_RISK | {"QuorumLost": "team/prod"}),
+    *((in_maintenance(reason), {reason: "team/prod"}) for reason in STUCK),
+    ({f"oldest_evacuation_step_seconds{PROD}": 5 * 3600}, {"EvacuationSlow": "team/prod"}),
     (UNKNOWN, {"QuorumIncomplete": "team/prod"}),
     (dict.fromkeys(HEALTHY), {"WebhookDown": "webhook", "NoLeader": "leads"}),
 ]

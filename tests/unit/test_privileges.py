@@ -32,6 +32,8 @@ def needs(declares, adopting=False, **spec):
         (b.apart() | {"repair": "Replace"}, set()),
         (b.apart() | {"repair": "Migrate"}, {(Privilege.HOT_MIGRATE, "/dc/vm")}),
         (b.apart() | {"maintenance": "Yield"}, {(Privilege.HOT_MIGRATE, "/dc/vm")}),
+        (b.apart() | {"evacuation": ["Migrate"]}, {(Privilege.HOT_MIGRATE, "/dc/vm")}),
+        (b.apart() | {"evacuation": ["Shutdown", "Replace"]}, {(Privilege.POWER_OFF, "/dc/vm")}),
         (b.apart() | {"datastores": ["loc*"]}, {(Privilege.ALLOCATE_SPACE, "local")}),
     ],
 )

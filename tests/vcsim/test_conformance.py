@@ -9,6 +9,7 @@ import pytest
 from pyVmomi import SoapStubAdapter
 
 from capv_affinity.cli import main
+from capv_affinity.vsphere.conformance.scratch import Scratch
 from capv_affinity.vsphere.conformance.trial import PROBES
 from sandboxlib import ROOT
 from sandboxlib.environment import PRODUCT
@@ -83,13 +84,29 @@ def test_with_automated_drs_the_other_boot_is_tried(site, run):
     assert (code, len(probes), others(probes)) == (0, 3, {"boot-in-place": "skipped"})
 
 
+def test_a_scratch_vm_without_tools_as_on_a_real_vcenter_refuses_the_guest_shutdown(dc, run, monkeypatch):
+    create = Scratch.vm
+
+    def create_without_tools(scratch, name):
+        vm = create(scratch, name)
+        dc.admin.set_guest(vm.name, "withoutTools")
+        return vm
+
+    monkeypatch.setattr(Scratch, "vm", create_without_tools)
+
+    code, probes = run(dc, "--probe=guest-shutdown")
+
+    assert (code, others(probes), remains(dc)) == (0, {}, [])
+    assert [each.change for each in dc.admin.power_changes(dc.user)] == ["powerOn", "powerOff"]
+
+
 def test_on_a_standalone_host_what_needs_more_is_skipped(site, run):
     code, probes = run(scratch_site(site, standalone=True, hosts=HOSTS[:1]))
 
     held = set(probes) - set(others(probes))
     assert (code, set(others(probes).values())) == (0, {"skipped"})
     reads = {"maintenance-task", "ended-session", "bulk-tags", "storage-policies"}
-    assert held == {"clone-without-host", "boot-in-place", *reads}
+    assert held == {"clone-without-host", "boot-in-place", "guest-shutdown", *reads}
 
 
 def turns_mandatory_off(method, request):

@@ -15,6 +15,7 @@ PROBES: dict[str, Probe] = {
         vm_probes.stopped_move,
         vm_probes.running_move,
         vm_probes.boot_in_place,
+        vm_probes.guest_shutdown,
         vm_probes.linked_clone_to_host,
         vm_probes.linked_clone_to_datastore,
         vm_probes.volume_stays,

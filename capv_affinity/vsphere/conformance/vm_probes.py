@@ -1,5 +1,6 @@
 """Probes that test cloning, moving and powering on VMs."""
 
+import time
 import uuid
 from typing import Any
 
@@ -9,6 +10,7 @@ from capv_affinity.inventory.model import Drs
 from capv_affinity.vsphere.conformance.probe import expect
 from capv_affinity.vsphere.conformance.scratch import PATIENCE, Scratch, SkippedError
 from capv_affinity.vsphere.disks import DISKS, sort_disks
+from capv_affinity.vsphere.errors import RefusedError
 from capv_affinity.vsphere.moves import cold_move, live_move
 from capv_affinity.vsphere.tasks import run_task
 
@@ -49,6 +51,26 @@ def boot_in_place(scratch: Scratch) -> None:
         vm = scratch.vm(str(number), host)
         scratch.do(vm.PowerOnVM_Task)
         _expect_at(scratch, vm, host, running=True)
+
+
+def guest_shutdown(scratch: Scratch) -> None:
+    """A guest shutdown works only through VMware Tools. Without them it is refused, and the VM keeps running."""
+    vm = scratch.vm("a")
+    scratch.do(vm.PowerOnVM_Task)
+    has_tools = "guestToolsRunning" in scratch.look(vm, "guest.toolsRunningStatus").values.values()
+    try:
+        scratch.session.call(vm.ShutdownGuest)
+    except RefusedError:
+        if has_tools:
+            raise
+        expect(scratch.whereabouts(vm)[1], "it was refused, but the VM is off")
+        return
+    expect(has_tools, "it was accepted although VMware Tools is not running")
+    deadline = time.monotonic() + PATIENCE  # only a simulator has Tools in a VM with an empty disk
+    while scratch.whereabouts(vm)[1]:
+        scratch.check_stop()
+        expect(time.monotonic() < deadline, "it was accepted, but the VM keeps running")
+        time.sleep(0.1)
 
 
 def linked_clone_to_host(scratch: Scratch) -> None:

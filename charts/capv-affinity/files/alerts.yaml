@@ -40,10 +40,13 @@
   annotations:
     summary: capv-affinity fails on a Cluster, whose Machines are neither placed nor checked
     description: Its Placements have the reason InternalError, and the log of the leader has the traceback.
+# A member that we have shut down for its host's maintenance raises no alert, unless another one is down too.
 # The last two lines of the next three expressions keep an alert firing while the members cannot be checked.
 - alert: CapvAffinityQuorumMemberDown
   expr: |
-    max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_down) > 0
+    max by (cluster_namespace, cluster_name, quorum) (
+      capv_affinity_quorum_members_down unless capv_affinity_quorum_members_down == capv_affinity_quorum_members_shut_down
+    ) > 0
     or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumMemberDown", alertstate="firing"})
     and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
   for: 3m
@@ -54,8 +57,10 @@
 - alert: CapvAffinityQuorumAtRisk
   expr: |
     max by (cluster_namespace, cluster_name, quorum) (
-      (1 - capv_affinity_quorum_survives_host_failure and capv_affinity_quorum_members_desired > 2)
-      or capv_affinity_quorum_at_risk
+      (
+        (1 - capv_affinity_quorum_survives_host_failure and capv_affinity_quorum_members_desired > 2)
+        or capv_affinity_quorum_at_risk
+      ) unless (capv_affinity_quorum_members_shut_down > 0) == capv_affinity_quorum_members_down
     ) > 0
     or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumAtRisk", alertstate="firing"})
     and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
@@ -75,9 +80,54 @@
     summary: At least half of the {{ $labels.quorum }} members of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} are down
     description: capv-affinity audit --namespace {{ $labels.cluster_namespace }} shows which. Follow the runbook "A quorum alert".
 - alert: CapvAffinityQuorumIncomplete
-  expr: max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_desired - capv_affinity_quorum_members_up) > 0
+  expr: |
+    max by (cluster_namespace, cluster_name, quorum) (
+      capv_affinity_quorum_members_desired - capv_affinity_quorum_members_up - capv_affinity_quorum_members_shut_down
+    ) > 0
   for: 1h
   labels: {severity: warning}
   annotations:
     summary: Fewer {{ $labels.quorum }} members of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} are known to be up than it should have
     description: A member is down, cannot be checked, or has not been replaced. Follow the runbook "A quorum alert".
+- alert: CapvAffinityDrainBlocked
+  expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="DrainBlocked"}) > 0
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: A Node of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} cannot be drained, so its host cannot enter maintenance
+    description: Its Placement names the Pod or the budget. Follow the runbook "A maintenance alert".
+- alert: CapvAffinityGuestNotStopping
+  expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="GuestNotStopping"}) > 0
+  for: 5m
+  labels: {severity: warning}
+  annotations:
+    summary: A guest of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} does not shut down, so its host cannot enter maintenance
+    description: Its Placement has vCenter's error, if there is one. Follow the runbook "A maintenance alert".
+- alert: CapvAffinityNotBackFromMaintenance
+  expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="NotBackFromMaintenance"}) > 0
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: A Node of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is not back after its host's maintenance
+    description: Its Placement says what is missing. Follow the runbook "A maintenance alert".
+- alert: CapvAffinityBlocksMaintenance
+  expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="BlocksMaintenance"}) > 0
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: A VM of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has no way off a host that is entering maintenance
+    description: Its Placement says why. Follow the runbook "A maintenance alert".
+- alert: CapvAffinityEvacuationSlow
+  expr: max by (cluster_namespace, cluster_name) (capv_affinity_oldest_evacuation_step_seconds) > 4 * 3600
+  for: 1m
+  labels: {severity: warning}
+  annotations:
+    summary: The evacuation of a Machine of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has stood still for 4 hours
+    description: Its host has probably not come back. Follow the runbook "A maintenance alert".
+- alert: CapvAffinityEvacuationWaiting
+  expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="EvacuationWaiting"}) > 0
+  for: 12h
+  labels: {severity: warning}
+  annotations:
+    summary: VMs of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have waited for 12 hours to leave their hosts
+    description: Their Placements say what they wait for. Follow the runbook "A maintenance alert".

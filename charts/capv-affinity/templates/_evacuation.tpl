@@ -3,7 +3,7 @@ Not empty if evacuation by Shutdown is allowed. The controller may then drain th
 replicas, the PodDisruptionBudget keeps the leader until the other one is ready on another Node.
 */}}
 {{- define "capv-affinity.allowsShutdown" -}}
-{{- if and (.Values.evacuation).allowShutdown (not .Values.observe) -}}
+{{- if and (.Values.evacuation).allowShutdown (not .Values.observe) (not (.Values.nodes).enabled) -}}
   {{- if lt (int .Values.replicas) 2 -}}
     {{- fail "evacuation.allowShutdown needs at least 2 replicas, so that one goes on when the other is evicted" -}}
   {{- end -}}

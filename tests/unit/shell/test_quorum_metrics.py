@@ -44,7 +44,7 @@ class Fleet(Bench):
 
 
 def counts(up=0, down=0, unknown=0, desired=3):
-    members = {"members_up": up, "members_down": down, "members_unknown": unknown}
+    members = {"members_up": up, "members_down": down, "members_unknown": unknown, "members_shut_down": 0}
     return members | {"members": up + down + unknown, "members_desired": desired}
 
 

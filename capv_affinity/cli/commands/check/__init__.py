@@ -25,6 +25,7 @@ def register(commands: Any) -> None:
         help="check its Kubernetes permissions; default: your own",
     )
     add("--watch-filter", default="", metavar="VALUE", help="the controller's --watch-filter, if it has one")
+    add("--allow-shutdown", action="store_true", help="the controller has this flag; default: as its Deployment says")
     add_output_option(parser, "table", "json", "yaml")
     add_management_options(parser)
     add = parser.add_argument_group("where VMs will go, for a vCenter that has no Machines yet").add_argument
@@ -32,7 +33,7 @@ def register(commands: Any) -> None:
         variable = name.upper().replace("-", "_")
         add(f"--{name}", metavar="PATH", help=f"default: GOVC_{variable} or VSPHERE_{variable}, else all")
     locations = "--datacenter", "--resource-pool", "--folder"
-    add_node_options(parser, "--all-namespaces", "--watch-filter", "--capv-namespace", *locations)
+    add_node_options(parser, "--all-namespaces", "--watch-filter", "--allow-shutdown", "--capv-namespace", *locations)
 
 
 def check(options: argparse.Namespace) -> int:

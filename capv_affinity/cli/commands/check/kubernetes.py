@@ -10,6 +10,7 @@ from pathlib import Path
 from capv_affinity.api import crds, names
 from capv_affinity.api.names import Kind
 from capv_affinity.api.objects import Json, Ref, labels_of
+from capv_affinity.cli.commands.check.evacuation import check_shutdown
 from capv_affinity.cli.commands.check.results import Result, Status
 from capv_affinity.cli.exits import UnusableError
 from capv_affinity.cli.management import TRY_NODES, open_cluster
@@ -51,7 +52,7 @@ def check_kubernetes(client: Client | None, options: argparse.Namespace) -> list
         if not options.observe and absent.isdisjoint(CAPV.hold_kinds):
             results.append(_webhook(client, options))
         if not options.observe and absent.isdisjoint((*CAPV.hold_kinds, names.HEALTH_CHECK)):
-            results += _health_checks(client, options)
+            results += _declarations(client, options)
     except KubeError as error:
         raise UnusableError(str(error)) from None
     return results
@@ -112,14 +113,17 @@ def check_permissions(client: Client, needed: Iterable[Permission], account: tup
     return Result("permissions", Status.OK, f"{who} has all that the controller needs{hint}")
 
 
-def _health_checks(client: Client, options: argparse.Namespace) -> list[Result]:
+def _declarations(client: Client, options: argparse.Namespace) -> list[Result]:
     try:
         _, namespace, objects = open_cluster(options, everywhere=options.all_namespaces)
         checks, _ = client.list(names.HEALTH_CHECK, namespace)
     except (KubeError, UnusableError):  # the permissions check already reports what cannot be read
         return []
-    risks = startup_risks(read_machines(objects), checks)
-    return [Result("health checks", Status.WARNING, text, (str(ref),)) for ref, text in risks]
+    machines = read_machines(objects)
+    risks = [
+        Result("health checks", Status.WARNING, text, (str(ref),)) for ref, text in startup_risks(machines, checks)
+    ]
+    return [*risks, *check_shutdown(client, machines, options)]
 
 
 def _webhook(client: Client, options: argparse.Namespace) -> Result:

@@ -17,7 +17,8 @@ def register(commands: Any) -> None:
     parser = commands.add_parser(
         "release",
         help="let held Machines boot unplaced",
-        description="Let held Machines boot wherever vCenter puts them. This needs neither the controller nor vCenter.",
+        description="Let held Machines boot wherever vCenter puts them, and undo their evacuations. "
+        "This needs neither the controller nor vCenter.",
     )
     parser.set_defaults(command=release)
     add = parser.add_argument
@@ -54,6 +55,7 @@ def release(options: argparse.Namespace) -> int:
     from capv_affinity.kube.client import Client, KubeError
     from capv_affinity.kube.context import namespace_of_context
     from capv_affinity.providers.capv.release import Selection
+    from capv_affinity.providers.capv.release_evacuations import EvacuationRelease
     from capv_affinity.providers.capv.release_job import NothingThereError, Release
 
     opts_out = bool(options.namespace) and not (options.machines or options.cluster)
@@ -79,6 +81,12 @@ def release(options: argparse.Namespace) -> int:
         job.clear_conditions()
         if options.all or opts_out or options.remove_rules:
             job.retract_moves()
+        was_evacuating = EvacuationRelease(client, selection, job.report, dry_run=options.dry_run).run()
+        if was_evacuating and not opts_out and (where := job.running_controller()):
+            job.report.warnings.append(
+                f"the controller still runs in {where}, and will evacuate a host again that is entering maintenance; "
+                "cancel the maintenance, or give the Machines the annotation capv-affinity.io/do-not-disrupt"
+            )
         if options.remove_rules:
             remove_rules(client, selection, options, job.report)
     except KubeError as error:

@@ -22,7 +22,7 @@ def register(commands: Any) -> None:
     parser.set_defaults(command=run)
     add_run_options(parser)
     webhook = "--webhook-addr", "--webhook-cert-dir"
-    add_node_options(parser, "--namespace-selector", "--watch-filter", "--capv-namespace", *webhook)
+    add_node_options(parser, "--namespace-selector", "--watch-filter", "--capv-namespace", "--allow-shutdown", *webhook)
 
 
 def run(options: argparse.Namespace) -> int:
