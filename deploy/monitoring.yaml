@@ -90,7 +90,9 @@ spec:
             summary: One of the {{ $labels.quorum }} members of {{ $labels.cluster_namespace
               }}/{{ $labels.cluster_name }} is off, or its host is down
           expr: |
-            max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_down) > 0
+            max by (cluster_namespace, cluster_name, quorum) (
+              capv_affinity_quorum_members_down unless capv_affinity_quorum_members_down == capv_affinity_quorum_members_shut_down
+            ) > 0
             or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumMemberDown", alertstate="firing"})
             and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
           for: 3m
@@ -104,8 +106,10 @@ spec:
               }}/{{ $labels.cluster_name }}
           expr: |
             max by (cluster_namespace, cluster_name, quorum) (
-              (1 - capv_affinity_quorum_survives_host_failure and capv_affinity_quorum_members_desired > 2)
-              or capv_affinity_quorum_at_risk
+              (
+                (1 - capv_affinity_quorum_survives_host_failure and capv_affinity_quorum_members_desired > 2)
+                or capv_affinity_quorum_at_risk
+              ) unless (capv_affinity_quorum_members_shut_down > 0) == capv_affinity_quorum_members_down
             ) > 0
             or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumAtRisk", alertstate="firing"})
             and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
@@ -131,8 +135,75 @@ spec:
               the runbook "A quorum alert".
             summary: Fewer {{ $labels.quorum }} members of {{ $labels.cluster_namespace }}/{{
               $labels.cluster_name }} are known to be up than it should have
-          expr: max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_desired
-            - capv_affinity_quorum_members_up) > 0
+          expr: |
+            max by (cluster_namespace, cluster_name, quorum) (
+              capv_affinity_quorum_members_desired - capv_affinity_quorum_members_up - capv_affinity_quorum_members_shut_down
+            ) > 0
           for: 1h
+          labels:
+            severity: warning
+        - alert: CapvAffinityDrainBlocked
+          annotations:
+            description: Its Placement names the Pod or the budget. Follow the runbook "A
+              maintenance alert".
+            summary: A Node of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}
+              cannot be drained, so its host cannot enter maintenance
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="DrainBlocked"})
+            > 0
+          for: 15m
+          labels:
+            severity: warning
+        - alert: CapvAffinityGuestNotStopping
+          annotations:
+            description: Its Placement has vCenter's error, if there is one. Follow the runbook
+              "A maintenance alert".
+            summary: A guest of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}
+              does not shut down, so its host cannot enter maintenance
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="GuestNotStopping"})
+            > 0
+          for: 5m
+          labels:
+            severity: warning
+        - alert: CapvAffinityNotBackFromMaintenance
+          annotations:
+            description: Its Placement says what is missing. Follow the runbook "A maintenance
+              alert".
+            summary: A Node of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}
+              is not back after its host's maintenance
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="NotBackFromMaintenance"})
+            > 0
+          for: 10m
+          labels:
+            severity: warning
+        - alert: CapvAffinityBlocksMaintenance
+          annotations:
+            description: Its Placement says why. Follow the runbook "A maintenance alert".
+            summary: A VM of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has
+              no way off a host that is entering maintenance
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="BlocksMaintenance"})
+            > 0
+          for: 15m
+          labels:
+            severity: warning
+        - alert: CapvAffinityEvacuationSlow
+          annotations:
+            description: Its host has probably not come back. Follow the runbook "A maintenance
+              alert".
+            summary: The evacuation of a Machine of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name
+              }} has stood still for 4 hours
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_oldest_evacuation_step_seconds)
+            > 4 * 3600
+          for: 1m
+          labels:
+            severity: warning
+        - alert: CapvAffinityEvacuationWaiting
+          annotations:
+            description: Their Placements say what they wait for. Follow the runbook "A maintenance
+              alert".
+            summary: VMs of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have
+              waited for 12 hours to leave their hosts
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="EvacuationWaiting"})
+            > 0
+          for: 12h
           labels:
             severity: warning

@@ -45,6 +45,7 @@ HEALTHY = {
     # A patch night, on which a member has been off for three hours.
     **{k.replace("prod", "edge"): n for k, n in quorum(up=2, down=1, shut_down=1, survives=0, at_risk=1).items()},
     **in_maintenance("Evacuating", "edge"),
+    f"machines_violating{PROD.replace('prod', 'edge')}": 2,
     f"oldest_evacuation_step_seconds{PROD.replace('prod', 'edge')}": 3 * 3600,
 }
 STUCK = ("DrainBlocked", "GuestNotStopping", "NotBackFromMaintenance", "BlocksMaintenance", "EvacuationWaiting")

@@ -1,5 +1,8 @@
+# DRS may move a VM that we have shut down to a peer's host. It is moved back before it boots.
 - alert: CapvAffinityViolation
-  expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating) > 0
+  expr: |
+    max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating) > 0
+    unless on (cluster_namespace, cluster_name) capv_affinity_machines_in_maintenance{reason="Evacuating"}
   for: 15m
   labels: {severity: warning}
   annotations:

@@ -31,7 +31,7 @@ def check_shutdown(client: Client, machines: Sequence[Machine], options: argpars
     if not has_nodes:
         return []
     with ThreadPoolExecutor(_AT_ONCE) as threads:
-        clusters = threads.map(lambda each: _workload_cluster(client, *each, has_nodes[each]), sorted(has_nodes))
+        clusters = threads.map(lambda each: _workload_cluster(client, each, has_nodes[each]), sorted(has_nodes))
         return [_flag(client, options), *clusters]
 
 
@@ -51,8 +51,9 @@ def _flag(client: Client, options: argparse.Namespace) -> Result:
     return Result("shutdown", Status.FAILED, f"{needs}, which {ref} lacks", (str(ref),))
 
 
-def _workload_cluster(client: Client, namespace: str, name: str, has_nodes: bool) -> Result:
+def _workload_cluster(client: Client, key: tuple[str, str], has_nodes: bool) -> Result:
     """A Cluster that has no Nodes yet may have no kubeconfig or apiserver either, so it gives only a warning."""
+    namespace, name = key
     cluster = f"Cluster {namespace}/{name}"
 
     def result(status: Status, message: str) -> Result:
