@@ -32,8 +32,9 @@ spec:
               shows which.
             summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}
               break a required placement term
-          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating)
-            > 0
+          expr: |
+            max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating) > 0
+            unless on (cluster_namespace, cluster_name) capv_affinity_machines_in_maintenance{reason="Evacuating"}
           for: 15m
           labels:
             severity: warning
