@@ -125,8 +125,10 @@ class Executor:
         (log.debug if write.verb is Verb.PATCH_STATUS else log.info)(write.why, object=str(write.ref))
 
     def _move(self, poller: Poller, move: Move) -> None:
-        if not move.live and not self._provider.boot_is_held(self._client.get(move.vm_object)):
-            raise StaleError("the VM is no longer held")
+        if not move.live:
+            vm_object = self._client.get(move.vm_object)
+            if not (self._provider.boot_is_held(vm_object) or self._provider.is_paused_for_shutdown(vm_object)):
+                raise StaleError("the VM is no longer held")
         relocate = live_move if move.live else cold_move
         relocate(poller.session, move.vm, move.source, move.host, move.pool, move.datastore)
         log.info("moved a VM", object=str(move.vm_object), vm=move.vm, source=move.source, host=move.host)

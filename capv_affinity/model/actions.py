@@ -69,7 +69,8 @@ class Write:
 
 @dataclass(frozen=True)
 class Move:
-    """Moves a VM if it is still idle and on `source`. It must be running if `live`, and otherwise held and off."""
+    """Moves a VM if it is still idle and on `source`. It must be running if `live`, and otherwise off, and held or
+    paused by us."""
 
     session: SessionId
     vm_object: Ref

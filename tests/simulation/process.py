@@ -23,6 +23,10 @@ SESSION = SessionId(builders.SERVER, 0)
 OPTIONS = Options(repair_cooldown=60)
 
 
+def _stays_off(vsphere_vm):
+    return holds.boot_is_held(vsphere_vm) or CAPV.is_paused_for_shutdown(vsphere_vm)
+
+
 class NoWaiting(threading.Event):
     def wait(self, timeout=None):
         return False
@@ -106,7 +110,7 @@ class Process:
                 self.writer.write(action)
             elif not self.vcenter.is_up:
                 raise VCenterError("no answer")
-            elif isinstance(action, Move) and (action.live or holds.boot_is_held(self.api.get(action.vm_object))):
+            elif isinstance(action, Move) and (action.live or _stays_off(self.api.get(action.vm_object))):
                 self.vcenter.start_move(action)
             elif isinstance(action, EditRules):
                 self.vcenter.edit_rules(action)

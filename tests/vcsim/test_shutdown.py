@@ -11,7 +11,7 @@ from capv_affinity.api.objects import Ref
 from capv_affinity.controller.executor import Executor
 from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.poller import Poller
-from capv_affinity.model.actions import ShutDown
+from capv_affinity.model.actions import Move, ShutDown
 from capv_affinity.model.sessions import SessionId
 from capv_affinity.providers.capv.capv_names import VSPHERE_VM
 from capv_affinity.providers.capv.provider import CAPV
@@ -31,7 +31,11 @@ def dc(site):
 
 
 def shut_down(dc):
-    """Return the action's error."""
+    return carry_out(dc, ShutDown)
+
+
+def carry_out(dc, kind, *more):
+    """Return the error of an action on the VM that is on esx-1."""
     vcsim, errors = dc.vcsim, SimpleQueue()
     endpoint, session = Endpoint(vcsim.server, dc.user, vcsim.password, vcsim.thumbprint), SessionId(vcsim.server)
     poller = Poller(endpoint, Fence(lambda: dc.is_leader), 3600, lambda: None, Semaphore())
@@ -39,7 +43,7 @@ def shut_down(dc):
     vcenters = SimpleNamespace(pollers={session: poller})
     executor = Executor(client, CAPV, None, vcenters, None, lambda _, error, __: errors.put(error))
     try:
-        executor.submit(ShutDown(session, Ref(VSPHERE_VM, "default", "a"), dc.vm("a")._moId, dc.host("esx-1")._moId))
+        executor.submit(kind(session, Ref(VSPHERE_VM, "default", "a"), dc.vm("a")._moId, dc.host("esx-1")._moId, *more))
         return errors.get(timeout=60)
     finally:
         executor.close(grace=0)
@@ -51,6 +55,17 @@ def test_the_guest_shuts_down_and_its_host_enters_maintenance(dc):
 
     wait_for("the maintenance", lambda: dc.host("esx-1").runtime.inMaintenanceMode, interval=0.05)
     assert dc.admin.power_changes(dc.user) == [PowerChange("a", "esx-1", "guestShutdown", dc.user)]
+
+
+@pytest.mark.parametrize(("pause", "host"), [(names.FOR_EVACUATION, "esx-2"), ("somebody else's", "esx-1")])
+def test_a_vm_that_is_off_is_moved_only_under_our_pause(dc, pause, host):
+    dc.admin.cancel_maintenance("esx-1")
+    dc.wait(dc.vm("a").PowerOff())
+    dc.pause = pause
+
+    carry_out(dc, Move, dc.host("esx-2")._moId, "")
+
+    assert dc.vm("a").runtime.host == dc.host(host)
 
 
 def start_a_task(dc):
