@@ -32,7 +32,11 @@ def plan_evacuations(
     choices: dict[str, Choice] = {}
     if departures:
         entering = {id for id, host in inventory.hosts.items() if host.state is HostState.ENTERING_MAINTENANCE}
-        choices = choose_ways(inventory, zones, context.placed, entering, departures, allows_shutdown=allowed)
+        records = (state.evacuation for state in (*context.snapshot.everyone, *context.snapshot.elsewhere))
+        begun = {record.host_id for record in records if record}
+        choices = choose_ways(
+            inventory, zones, context.placed, entering, departures, allows_shutdown=allowed, begun=begun
+        )
     concerned = [state for state in context.states if state.machine.evacuation or state.machine.key in choices]
     if not concerned:
         return {}

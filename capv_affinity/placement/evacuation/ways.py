@@ -46,9 +46,11 @@ def choose_ways(
     *,
     allows_shutdown: bool = True,
     at_once: bool = False,
+    begun: Set[str] = frozenset(),
 ) -> dict[str, Choice]:
     """Return a Choice by Machine key for each VM that runs on `hosts` and asks for an evacuation, unless DRS will move
-    it. The hosts are emptied one after another, unless `at_once`."""
+    it. The hosts are emptied one after another, unless `at_once`. The VMs on the hosts that have `begun` choose
+    first, because the others wait for them and could hold the only valid host for ever."""
     running = [state for state in placed if state.host in hosts and state.is_running and not state.machine.is_deleting]
     by_drs = {s.machine.key for s in running if is_left_to_drs(s, departures.get(s.machine.key), inventory)}
     asking = [
@@ -59,7 +61,7 @@ def choose_ways(
     if not asking:
         return {}
     new_hosts, together = NewHosts(inventory, zones, placed, hosts), hosts if at_once else frozenset()
-    return _Chooser(inventory, placed, new_hosts, allows_shutdown, together, leaving=by_drs).choices(asking)
+    return _Chooser(inventory, placed, new_hosts, allows_shutdown, together, leaving=by_drs).choices(asking, begun)
 
 
 def is_left_to_drs(state: MachineState, departure: Departure | None, inventory: Inventory) -> bool:
@@ -83,11 +85,13 @@ class _Chooser:
     """The Machines that have no way yet, and that could migrate along with another."""
     _planned: dict[str, Relocation] = field(default_factory=dict)
 
-    def choices(self, asking: Sequence[MachineState]) -> dict[str, Choice]:
+    def choices(self, asking: Sequence[MachineState], begun: Set[str]) -> dict[str, Choice]:
         willing = (state for state in asking if Way.MIGRATE in _ways(state) and not state.machine.do_not_disrupt)
         self._migratable = {state.machine.key for state in willing if not why_immovable(state, self.inventory)}
         choices = {}
-        for state in sorted(asking, key=lambda state: (state.machine.evacuation is None, state.machine.priority)):
+        for state in sorted(
+            asking, key=lambda s: (s.machine.evacuation is None, s.host not in begun, s.machine.priority)
+        ):
             key = state.machine.key
             choices[key] = choice = self._choose(state)
             self._migratable.discard(key)

@@ -154,6 +154,20 @@ def test_a_free_cluster_does_not_begin_a_host_that_a_busy_cluster_is_on(share_a_
     assert night.note("x1").endswith("waits for another Cluster on this host to finish with h3")
 
 
+def test_the_last_valid_host_goes_to_a_vm_on_the_host_that_has_begun():
+    night = Night(site=4, evacuation=["Migrate"])
+    night.add_workers({"w": "h2"}, shuts_down())
+    night.annotate("b", names.DO_NOT_DISRUPT, "true")
+    night.enter("h2")
+    night.enter("h1 h3")
+    assert night.off() == ["w"]
+
+    night.annotate("b", names.DO_NOT_DISRUPT, None)
+    night.wait(60)
+
+    assert night.in_maintenance() == ["h2"]
+
+
 def test_a_dead_workload_cluster_delays_no_other():
     night = two_clusters(share_a_login=True)
     night.silent.add("other")
