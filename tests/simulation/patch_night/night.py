@@ -88,7 +88,8 @@ class PatchNight:
         return self.now
 
     def loses(self):
-        return self.stormy and self.rng.random() < self.loss_rate
+        """A night that has been still for long loses nothing, or else the last call before its end might fail."""
+        return self.stormy and self.now < self._changed_at + 100 and self.rng.random() < self.loss_rate
 
     def note_change(self):
         self._changed_at = self.now
