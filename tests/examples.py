@@ -108,6 +108,7 @@ _ALL = (
     Example("preferred-affinity", {"chatty": ["esx-1a", "esx-1a"]}),
     Example("preferred-anti-affinity", {"workers": ["esx-1a", *C1]}, [apart("workers", "workers", required=False)]),
     Example("racks", {"dns": ["esx-a1", "esx-b1"]}, [pinned(["dns"], RACK_A), pinned(["dns"], RACK_B)]),
+    Example("rebalance", {"render": ["esx-2a", "esx-2b", "esx-2c"]}),
     Example("repair", {"ldap": ["esx-1a", "esx-1b"]}, [apart("ldap", "ldap")]),
     Example("scope", 2, [apart("east", "west")]),
     Example(

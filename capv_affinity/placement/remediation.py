@@ -38,6 +38,8 @@ class Remediation:
     """What `rebalance` is doing or waiting for. The Placement's Balanced condition says it."""
     is_being_rebalanced: bool = False
     """If true, the VM's rules follow it to its new host. Otherwise DRS would move it back."""
+    will_rebalance: bool = False
+    """Whether moving the VM would improve its pool, though the move may have to wait."""
     waits_for_room: bool = True
     """This is false if no change in the load of any host could change the remediation."""
 

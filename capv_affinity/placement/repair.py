@@ -16,10 +16,12 @@ from capv_affinity.model.machine_state import MachineState
 from capv_affinity.placement.relocation import Plan, Relocation
 from capv_affinity.placement.remediation import Remediation, RemediationContext, why_immovable
 from capv_affinity.placement.repair_guards import (
+    Wait,
     end_of_window,
     why_disruption_is_unsafe,
     why_maintenance_goes_first,
     why_not_allowed,
+    why_protected,
 )
 from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, log_name
 from capv_affinity.policy.disruption import CONTRADICTION, Repair
@@ -72,7 +74,7 @@ class _Repairs:
             if state.machine.effective_policy.disruption.repair is not Repair.NONE and not state.machine.yielded_from
         ]
         migrating = (state for state in asking if state.machine.effective_policy.disruption.repair is Repair.MIGRATE)
-        allowed = (state for state in migrating if not why_not_allowed(state, context.snapshot))
+        allowed = (state for state in migrating if not state.machine.do_not_disrupt)
         self._movable = {state.machine.key for state in allowed if not why_immovable(state, context.inventory)}
         violating = [state.machine.key for state in asking if context.is_violating(state)]
         tied = (key for key in violating if key in self._movable and len(self._relocations.tied_to(key)) > 1)
@@ -124,8 +126,8 @@ class _Repairs:
             return replace(under_way, write=log.end(self._now, failure.message))
         if state not in self._to_repair or _is_marked(state) or self._has_done_its_part(state):
             return replace(under_way if state in self._to_repair else Remediation(), write=log.end(self._now))
-        if isinstance(found := self._relocation(state), str):
-            return _violated_with(f"repair waits: {found}")
+        if isinstance(found := self._relocation(state), Wait):
+            return _violated_with(f"repair waits: {found.why}")
         if machine.effective_policy.disruption.repair is Repair.MIGRATE:
             return replace(under_way, destination=found.decision)
         mark = annotate("have it replaced", machine.handle, names.REMEDIATE, names.REMEDIATE_BY_US)
@@ -178,14 +180,12 @@ class _Repairs:
         remediations, ways = {}, {}
         for state in self._to_repair:
             repeats = log.repeats(state.machine, self._now)
-            if wait := why_not_allowed(state, self._context.snapshot):
-                remediations[state] = _violated_with(f"repair waits: {wait.why}", wait.until)
-            elif len(repeats) >= MAX_REPEATS:
+            if len(repeats) >= MAX_REPEATS:
                 why = f"repair has stopped after {len(repeats)} attempts in a day"
                 advice = f"find what undoes it, then remove {log.cluster.log_name}"
                 remediations[state] = _violated_with(f"{why}; {advice}", moment_of(repeats[0].began) + MEMORY)
-            elif isinstance(found := self._relocation(state), str):
-                remediations[state] = _violated_with(f"repair waits: {found}")
+            elif isinstance(found := self._relocation(state), Wait):
+                remediations[state] = _violated_with(f"repair waits: {found.why}", found.until)
             else:
                 ways[state] = found
         if not ways:
@@ -199,10 +199,10 @@ class _Repairs:
         others = dict.fromkeys(ways, _violated_with(f"{chosen.machine.name} is being repaired"))
         return remediations | others | {chosen: replace(_violated_with("it is being repaired"), write=begin)}
 
-    def _relocation(self, state: MachineState) -> Relocation | str:
+    def _relocation(self, state: MachineState) -> Relocation | Wait:
         context, machine = self._context, state.machine
-        if wait := why_not_allowed(state, context.snapshot):
-            return wait.why
+        if why := why_protected(state):
+            return Wait(why)
         match machine.effective_policy.disruption.repair:
             case Repair.MIGRATE:
                 why = "a task is running on the VM" if state.is_in_motion else why_immovable(state, context.inventory)
@@ -212,5 +212,9 @@ class _Repairs:
                 why = CONTRADICTION
         why = why or self._maintenance or why_disruption_is_unsafe(state, context.peers_of(state), context.inventory)
         if isinstance(plan := why or self._plan(machine.key), str):
-            return plan
-        return plan.get(machine.key) or "the Machines that it has to stay with move first"
+            return Wait(plan)
+        if machine.key not in plan:
+            return Wait("the Machines that it has to stay with move first")
+        # VMs that have to stay together begin to move only when all of them may.
+        waits = (why_not_allowed(each, context.snapshot) for each in self._states if each.machine.key in plan)
+        return next(filter(None, waits), plan[machine.key])

@@ -25,7 +25,10 @@ def why_protected(state: MachineState) -> str:
 
 
 def why_not_allowed(state: MachineState, snapshot: Snapshot) -> Wait | None:
-    """Return why the Machine's annotation or its disruption windows forbid disrupting it now, if they do."""
+    """Return why the Machine's annotation or its disruption windows forbid disrupting it now, if they do.
+
+    Ask this last. A Placement that waits for something else would otherwise change whenever a window opens or closes.
+    """
     if why := why_protected(state):
         return Wait(why)
     if not snapshot.options.keeps_to_windows:

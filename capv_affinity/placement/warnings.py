@@ -14,7 +14,8 @@ from capv_affinity.placement.free_room import FreeRoom
 from capv_affinity.placement.quorum import why_too_small
 from capv_affinity.placement.scheduling import Schedule
 from capv_affinity.placement.spares import SpareFinder, Spares
-from capv_affinity.policy.disruption import CONTRADICTION, Repair, Way
+from capv_affinity.policy.disruption import CONTRADICTION, REBALANCE_CONTRADICTION, Repair, Way
+from capv_affinity.policy.windows import NO_OVERLAP
 from capv_affinity.scheduler.constraints import Peers, Term, TermIndex
 from capv_affinity.scheduler.filters.check import domain_noun
 from capv_affinity.scheduler.topology import CLUSTERNAME, DATACENTER, HOSTNAME, TAG_PREFIX
@@ -86,8 +87,7 @@ def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: S
     for pool in _pools(machines):
         placed = [machine for machine in pool if machine.key in schedule.hosts]
         findings = [*_unmet_min_member(pool[0]), *_impossible_evacuation(pool[0], machines)]
-        if pool[0].effective_policy.disruption.repair is Repair.CONTRADICTED:
-            findings.append(_about(pool[0], Code.REPAIR_CONTRADICTED, CONTRADICTION))
+        findings += _contradictions(pool[0])
         if placed:
             findings += _rule_limits(inventory, placed, schedule, domains_of)
             findings += _unbound_by_drs(inventory, placed, schedule)
@@ -97,6 +97,16 @@ def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: S
         owners = " and ".join(sorted({pool_name(member) for member in members}))
         warnings.append(PoolWarning(Finding.about(owners, Code.FRAGILE_QUORUM, text, key), members))
     return warnings
+
+
+def _contradictions(machine: Machine) -> Iterator[Finding]:
+    disruption = machine.effective_policy.disruption
+    if disruption.repair is Repair.CONTRADICTED:
+        yield _about(machine, Code.REPAIR_CONTRADICTED, CONTRADICTION)
+    if disruption.rebalance is Repair.CONTRADICTED:
+        yield _about(machine, Code.REBALANCE_CONTRADICTED, REBALANCE_CONTRADICTION)
+    if disruption.windows.never_overlap:
+        yield _about(machine, Code.WINDOWS_NEVER_OVERLAP, f"{NO_OVERLAP}, so repair and rebalance do nothing")
 
 
 def _missing_node_labels(inventory: Inventory, pool: list[Machine], schedule: Schedule) -> Iterator[Finding]:

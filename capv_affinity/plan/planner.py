@@ -44,6 +44,7 @@ def make_plan(
     about_input |= {*_loose_ends(fleet, inventory, states), *full_datastores(inventory, states, result)}
     about_input |= {*unplaced_quorums(rows), *autoscaling_findings(fleet, evaluation)}
     about_input |= {*_observed(fleet, inventory, states, result), *_repairs(states, result), *_paused(states)}
+    about_input |= set(_rebalancing(evaluation))
     rules = sorted(_rules(_once_cloned(evaluation)), key=lambda row: (row.rule.name, row.compute_cluster.path))
     about_input |= {*likely_mistakes(fleet.machines, inventory), *_splits(rules), *evaluation.maintenance_warnings()}
     risks = (warning.finding for warning in warnings_for(inventory, machines, result))
@@ -180,6 +181,16 @@ def _repairs(states: list[MachineState], result: Schedule) -> Iterator[Finding]:
                 f"repair: {repair.value} will {deed} that violate an enforced term, "
                 "one at a time, while their peers are healthy and a valid host exists",
             )
+
+
+def _rebalancing(evaluation: Evaluation) -> Iterator[Finding]:
+    for state in evaluation.snapshot.states if evaluation.remediations else ():
+        machine, remediation = state.machine, evaluation.remediations.get(state.machine.key)
+        if remediation and remediation.will_rebalance:
+            way = machine.effective_policy.disruption.rebalance
+            text = f"rebalance: {way.value} will {_REPAIRS[way]} to restore spreads and preferences, "
+            text += "one at a time, while their peers are healthy"
+            yield Finding.about(pool_name(machine), Code.REBALANCE_EXPECTED, text)
 
 
 def _loose_ends(fleet: Fleet, inventory: Inventory, states: list[MachineState]) -> Iterator[Finding]:

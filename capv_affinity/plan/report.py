@@ -30,7 +30,9 @@ class Row(NamedTuple):
     shares_with: str = ""
     """The key of the outgoing Machine that this Machine may share a domain with."""
     previous_host: Host | None = None
-    """Where the Machine runs before a change that replaces it, or that has `repair` migrate it."""
+    """Where the Machine runs before a change that replaces it, or that has it migrated."""
+    migrated_by: str = ""
+    """The field that asks for that migration, which is repair or rebalance."""
 
     @property
     def is_guess(self) -> bool:

@@ -1,6 +1,7 @@
 """Merges disruption windows. A layer is open while any of its windows is, and all layers have to be open at once."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from capv_affinity.api.windows import DisruptionWindow
 
 NO_OVERLAP = "the disruptionWindows of its declarations do not overlap within a year"
 _YEAR = 366 * 86_400
+_A_LEAP_YEAR = datetime(2028, 1, 1, tzinfo=UTC).timestamp()
 _MOST_TRIES = 2000
 """This is enough for a year of daily windows. Windows that have missed each other so often count as never meeting."""
 
@@ -27,6 +29,11 @@ class Windows(NamedTuple):
     @classmethod
     def of(cls, layers: Sequence[Declaration]) -> "Windows":
         return cls(frozenset(layer.disruption_windows for layer in layers if layer.disruption_windows))
+
+    @property
+    def never_overlap(self) -> bool:
+        """This looks at one fixed leap year, so that a warning does not come and go with the date."""
+        return len(self.layers) > 1 and self.next_opening(_A_LEAP_YEAR) is None
 
     def next_opening(self, now: float) -> Opening | None:
         """Return the current opening or the next one, or None if the layers do not overlap within a year."""

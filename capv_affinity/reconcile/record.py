@@ -92,7 +92,8 @@ def _spec(state: MachineState, result: MachineResult, evaluation: Evaluation | N
         if not objects.get(*state.machine.handle.ref._replace(name=(state.shares_with or "").partition("/")[2])):
             stored["sharesWith"] = None
         last_seen = host.id if host.id != stored["hostID"] else None
-        if (remediation := evaluation.remediations.get(state.machine.key)) and remediation.write:
+        write = remediation.write if (remediation := evaluation.remediations.get(state.machine.key)) else None
+        if write and dig(write.body, "metadata", "annotations", names.YIELDED):
             last_seen = stored.get("lastSeenHostID")  # The write may rest on where the VM was before.
         return stored | refusals | {"yieldedFrom": state.machine.yielded_from or None, "lastSeenHostID": last_seen}
     decision = PlacementSpec.model_construct(

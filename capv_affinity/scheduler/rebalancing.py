@@ -65,8 +65,13 @@ class Rebalancer:
         self._groups = {
             shape: [board.staying_peers_of(term) for term in preferred_group_terms(shape)] for shape in self._goals
         }
-        self._tied: Counter[Seat] = Counter()
-        """The VMs with a required term that another VM can violate by leaving."""
+        sought = [(check.seeks, shape) for shape, checks in board.checks.items() for check in checks if check.seeks]
+        self._followers = {
+            shape: {follower for tally, follower in sought if tally in tallies}
+            for shape, tallies in board.tallies_of.items()
+        }
+        """For each shape, those with a required term that one of its VMs can violate by leaving."""
+        self._seats: Counter[Seat] = Counter()
         self._steps = 0
         for vm in vms:
             if vm.host is not None:
@@ -176,11 +181,11 @@ class Rebalancer:
 
     def _alike(self, shape: Shape, source: int, hosts: Mask, more: list[Mask]) -> list[Mask]:
         """Divide `hosts` into sets whose hosts make the same change, so that only one of each has to be tried."""
+        if self._followers[shape]:
+            return [1 << host for host in hosts_in(hosts)]
         distinctions = {*more, *(mask for goal in self._goals[shape] for mask in goal.distinctions(source))}
         for members in self._groups[shape]:
             distinctions.update((*members.levels.values(), members.domains.of_host[source]))
-        if self._tied:
-            return [1 << host for host in hosts_in(hosts)]
         sets = [hosts] if hosts else []
         for mask in distinctions:
             sets = [part for each in sets for part in (each & mask, each & ~mask) if part]
@@ -209,9 +214,10 @@ class Rebalancer:
 
     def _separates(self, shape: Shape, source: int, host: int) -> bool:
         """Return whether a move leaves behind a VM that requires this one, or shrinks the largest part of a group."""
-        if not self._tied and not self._groups[shape]:
+        board, followers = self._board, self._followers[shape]
+        if not followers and not self._groups[shape]:
             return False
-        board, others = self._board, list(self._tied - Counter([(shape, source)]))
+        others = [seat for seat in self._seats - Counter([(shape, source)]) if seat[0] in followers]
         largest = [max(members.levels, default=0) for members in self._groups[shape]]
         violations = [set(board.violations(*seat)) for seat in others]
         with self._moved(shape, source, host):
@@ -230,8 +236,7 @@ class Rebalancer:
 
     def _count(self, shape: Shape, host: int, by: int) -> None:
         (self._board.add if by > 0 else self._board.remove)(shape, host, settled=True)
-        if shape.constraints.together or (shape.constraints.group and shape.constraints.group.required):
-            self._tied += Counter({(shape, host): by})
+        self._seats[shape, host] += by
 
 
 def _after(start: _Positions, path: Sequence[_Move]) -> _Positions:

@@ -9,7 +9,7 @@ from capv_affinity.cli.inputs import load
 from capv_affinity.manifests.inventory import read_inventory_file
 from capv_affinity.plan.inventory_file import to_inventory
 from capv_affinity.plan.planner import make_plan
-from tests.builders import CAPI, apart, obj, policy
+from tests.builders import CAPI, apart, obj, policy, prefers_apart
 from tests.plan import classes
 from tests.plan.support import (
     ROOT,
@@ -131,6 +131,17 @@ INPUTS = {
     ],
     Code.DRAIN_OVERLOADS_HOST: lambda: [pool(memoryMiB=40_000), site("h1", "h2"), "--drain", "h1"],
     Code.VIOLATION_EXPECTED: lambda: [pool(apart() | {"mode": "Observe"}, 4)],
+    Code.REBALANCE_CONTRADICTED: lambda: [[*pool({"rebalance": "Migrate"}), policy("p", {"rebalance": "Replace"})]],
+    Code.WINDOWS_NEVER_OVERLAP: lambda: [
+        [
+            *pool({"disruptionWindows": [{"schedule": "0 2 * * SAT", "duration": "4h"}]}),
+            policy("p", {"disruptionWindows": [{"schedule": "0 2 * * SUN", "duration": "4h"}]}),
+        ]
+    ],
+    Code.REBALANCE_EXPECTED: lambda: [
+        [machine(name, prefers_apart() | {"rebalance": "Migrate"}) for name in "ab"],
+        site(host("h1", "a", "b"), "h2", drs="disabled"),
+    ],
     Code.REPAIR_EXPECTED: lambda: [
         [machine(name, apart() | {"repair": "Migrate"}) for name in "ab"],
         site(host("h1", "a", "b"), "h2"),

@@ -93,7 +93,9 @@ class Moves:
         """Return the VM as the scheduler should see it. A replacement is cloned anew, so it has no VM yet."""
         assert state.vm is not None
         if is_replaced(state):
-            return MachineState(replace(state.machine, has_booted=False), None, Stage.UNCLONED, None)
+            reach = state.machine.reach  # Where we chose the failure domain, we choose again for the replacement.
+            reach = reach._replace(choices=reach.alternatives or reach.choices, alternatives=())
+            return MachineState(replace(state.machine, reach=reach, has_booted=False), None, Stage.UNCLONED, None)
         return replace(state, host=None, host_limits=tuple(optional_rules_of_others(state.vm, self._inventory)))
 
     def _source(self, state: MachineState) -> int:

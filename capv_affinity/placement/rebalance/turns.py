@@ -22,6 +22,7 @@ from capv_affinity.placement.repair_guards import (
     why_disruption_is_unsafe,
     why_maintenance_goes_first,
     why_not_allowed,
+    why_protected,
 )
 from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, log_name
 from capv_affinity.policy.disruption import REBALANCE_CONTRADICTION, Repair
@@ -81,8 +82,8 @@ class _Turns:
                 continue
             if remediation := self._without_a_move(state):
                 yield state, remediation
-            elif wait := self._why_it_waits(state) or self._why_not_its_turn(state):
-                yield state, _waiting(wait)
+            elif wait := self._why_it_cannot_begin(state):
+                yield state, replace(_waiting(wait), will_rebalance=not state.machine.do_not_disrupt)
             else:
                 ready.append(state)
         if ready:
@@ -114,12 +115,16 @@ class _Turns:
             return _waiting(Wait("a replacement would not get a better host, or would make it worse for other VMs"))
         return _waiting(Wait("the better hosts cannot take it, or moving there would make it worse for other VMs"))
 
-    def _why_it_waits(self, state: MachineState) -> Wait | None:
-        """Return why this Machine must not be disrupted now, even if it is its turn."""
+    def _why_it_cannot_begin(self, state: MachineState) -> Wait | None:
+        wait = self._why_it_is_unsafe(state) or self._why_not_its_turn(state)
+        return wait or why_not_allowed(state, self._context.snapshot)
+
+    def _may_move(self, state: MachineState) -> bool:
+        return not self._why_it_is_unsafe(state) and not why_not_allowed(state, self._context.snapshot)
+
+    def _why_it_is_unsafe(self, state: MachineState) -> Wait | None:
         context, machine = self._context, state.machine
-        if wait := why_not_allowed(state, context.snapshot):
-            return wait
-        why = self._partition_is_unsettled or self._why_it_cannot_move(state)
+        why = why_protected(state) or self._partition_is_unsettled or self._why_it_cannot_move(state)
         if not why and not is_healthy(state, context.inventory):
             why = f"the {machine.noun} is not healthy"
         if not why:  # The answer is the same for all healthy replicas.
@@ -143,6 +148,8 @@ class _Turns:
 
     def _why_it_cannot_move(self, state: MachineState) -> str:
         machine = state.machine
+        if machine.effective_policy.disruption.rebalance is Repair.CONTRADICTED:
+            return REBALANCE_CONTRADICTION
         if state.paused:
             return "its Cluster is paused"
         if self._context.is_violating(state):
@@ -201,7 +208,7 @@ class _Turns:
 
     def _next_move(self, ready: Sequence[MachineState], only: MachineState | None = None) -> NextMove | None:
         """Plan with all the VMs that may move, as some that are balanced now may have to move later."""
-        later = (s for s in self._asking if s not in ready and not self._is_imbalanced(s) and not self._why_it_waits(s))
+        later = (state for state in self._asking if not self._is_imbalanced(state) and self._may_move(state))
 
         def disruption(state: MachineState) -> tuple[bool, bool, float, str]:
             machine = state.machine
@@ -212,13 +219,14 @@ class _Turns:
 
     def _begin(self, ready: Sequence[MachineState]) -> Iterator[tuple[MachineState, Remediation]]:
         if (found := self._next_move(ready)) is None:
-            yield from ((state, _waiting(Wait("the scheduler would not give it a better host"))) for state in ready)
+            why = "the scheduler would not give it a better host"
+            yield from ((state, _waiting(Wait(why, end_of_window(state, self._now)))) for state in ready)
             return
         chosen, log = found.state, self._log_of(found.state)
         assert log is not None, "a Machine whose log cannot be read is not ready"
         subject = log.subject_for(chosen.machine, self._now, replaces=is_replaced(chosen))
         begin = log.begin(chosen.machine.name, subject, self._now, rebalanced_from=chosen.host or "")
-        yield chosen, Remediation(rebalancing="it is being rebalanced", write=begin)
+        yield chosen, Remediation(rebalancing="it is being rebalanced", write=begin, will_rebalance=True)
         others = _waiting(Wait(f"{chosen.machine.name} is being rebalanced"))
         yield from ((state, others) for state in ready if state is not chosen)
 
@@ -252,7 +260,7 @@ class _Turns:
             return replace(
                 under_way, rebalancing=f"rebalance waits: {rival.machine.name} is first", wake_at=log.last_ended
             )
-        ready = [s for s in self._asking if self._is_imbalanced(s) and not self._why_it_waits(s)]
+        ready = [each for each in self._asking if self._is_imbalanced(each) and self._may_move(each)]
         found = self._next_move(ready, state) if state in ready and not self._without_a_move(state) else None
         if found is None:
             return replace(under_way, write=log.end(self._now))

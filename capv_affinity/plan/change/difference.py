@@ -13,6 +13,7 @@ from capv_affinity.plan.report import Report, Row, RuleRow
 
 _ON_THE_WAY = (
     Code.REPAIR_EXPECTED,
+    Code.REBALANCE_EXPECTED,
     Code.VIOLATION_EXPECTED,
     Code.AMBIGUOUS_RESOURCE_POOL,
     Code.DATASTORE_TOO_SMALL,
@@ -38,7 +39,7 @@ class Difference:
     fixed: list[Row]
     """The Machines that wait or violate a term now, and no longer do after the change."""
     already_due: set[str]
-    """The keys of the Machines that `repair` would migrate or replace without the change too."""
+    """The keys of the Machines that `repair` or `rebalance` would migrate or replace without the change too."""
 
     @property
     def rows(self) -> list[Row]:
@@ -159,7 +160,8 @@ def _rows(stages: Stages) -> list[Row]:
             vm = row.vm if row.machine.is_outdated else None  # The old VM stays if the rollout stalls.
             row = row._replace(change="replace", vm=vm, previous_host=old.host, datastore=stages.replaced[key])
         else:
-            row = row._replace(change="keep", previous_host=old.host if key in stages.migrated else None)
+            field = stages.migrated.get(key, "")
+            row = row._replace(change="keep", previous_host=old.host if field else None, migrated_by=field)
         rows.append(row)
     rows += (row._replace(change="remove", reason=None, given_up=(), shares_with="") for row in before.values())
     return sorted(rows, key=lambda row: (row.machine.name, row.machine.key))

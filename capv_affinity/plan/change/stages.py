@@ -1,4 +1,4 @@
-"""Plays a change on one vCenter: pools shrink and grow, then they roll, and then `repair` fixes what it can.
+"""Plays a change on one vCenter: pools shrink and grow, then they roll, and then `repair` and `rebalance` act.
 
 What is under way before the change, such as a Machine that is being cloned, counts as finished. Every stage is decided
 by the same code as in a plain plan.
@@ -16,7 +16,7 @@ from capv_affinity.model.location import Zones
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.plan.change.edit import Edit
-from capv_affinity.plan.change.repairs import play_repairs
+from capv_affinity.plan.change.repairs import Cause, play_repairs
 from capv_affinity.plan.change.world import World, running, settled_at
 from capv_affinity.plan.existing_vms import ExistingVms
 from capv_affinity.plan.fleet import Fleet
@@ -39,9 +39,10 @@ class Stages(NamedTuple):
     upgrades: list[Upgrade]
     replaced: Mapping[str, str | None]
     """The Machines that a rollout or a repair replaces, by key, each with the datastore that its new disks move to."""
-    migrated: Set[str]
+    migrated: Mapping[str, str]
+    """The field that has each Machine migrated, which is repair or rebalance, by key."""
     already_due: Set[str]
-    """The Machines that `repair` would migrate or replace without the change too."""
+    """The Machines that `repair` or `rebalance` would migrate or replace without the change too."""
 
 
 def play(edit: Edit, inventory: Inventory, existing: ExistingVms, now: float, finish: Finish) -> Stages:
@@ -61,10 +62,11 @@ def play(edit: Edit, inventory: Inventory, existing: ExistingVms, now: float, fi
         rolled = _rolled(rolled, upgrade, replaced)
     repairs = play_repairs(rolled.inventory, edit.after.zones, list(rolled.states.values()), now)
     if any(upgrade.completes for upgrade in upgrades) or repairs.repaired:
-        world = World.of(repairs.inventory, repairs.states).out_of_our_rules(repairs.repaired)
-    migrated = {key for key in repairs.repaired if _repair_of(world.states[key]) is Repair.MIGRATE}
-    already_due = _already_due(start, edit.before.zones, world, repairs.repaired - replaced.keys(), now)
-    replaced = dict.fromkeys(repairs.repaired - migrated) | replaced
+        world = World.of(repairs.inventory, repairs.states).out_of_our_rules(repairs.repaired.keys())
+    migrated = {key: cause.field for key, cause in repairs.repaired.items() if cause.way is Repair.MIGRATE}
+    not_rolled = {key: cause for key, cause in repairs.repaired.items() if key not in replaced}
+    already_due = _already_due(start, edit.before.zones, not_rolled, now)
+    replaced = dict.fromkeys(repairs.repaired.keys() - migrated.keys()) | replaced
     fleet = replace(edit.after, machines=[state.machine for state in world.states.values()])
     after = finish(fleet, world.inventory, existing._replace(states=list(world.states.values())))
     if after.upgrades:
@@ -82,12 +84,12 @@ def _unless_blocked(edit: Edit, upgrades: Sequence[Upgrade]) -> list[Upgrade]:
     ]
 
 
-def _already_due(start: World, zones: Zones, end: World, repaired: Set[str], now: float) -> set[str]:
+def _already_due(start: World, zones: Zones, repaired: Mapping[str, Cause], now: float) -> set[str]:
     """Return those of the `repaired` Machines that get the same kind of repair without the change."""
     if not repaired:
         return set()
     anyway = play_repairs(start.inventory, zones, list(start.states.values()), now).repaired
-    return {key for key in repaired & anyway if _repair_of(start.states[key]) is _repair_of(end.states[key])}
+    return {key for key, cause in repaired.items() if anyway.get(key) == cause}
 
 
 def _assumed_healthy(state: MachineState) -> MachineState:
@@ -157,7 +159,3 @@ def _booted(new: NewMachine, key: str, inventory: Inventory) -> MachineState:
     datastores = (inventory.datastores[id] for id in sorted(host.datastores) if id in inventory.datastores)
     datastore = next((each for each in datastores if each.name == new.datastore), None)
     return running(machine, host, next(zones, machine.location), datastore)
-
-
-def _repair_of(state: MachineState) -> Repair:
-    return state.machine.effective_policy.disruption.repair

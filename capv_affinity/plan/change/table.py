@@ -166,7 +166,7 @@ def _fate(row: Row, is_stalled: bool) -> str:
         "add": f"on {host}" if row.host else "waits for a host",
         "remove": f"from {host}" if row.host else "has no VM",
         "replace": f"on {previous}, but its rollout stalls" if is_stalled else f"on {previous}, by a Machine on {host}",
-        "migrate": f"is migrated by repair from {previous} to {host}",
+        "migrate": f"is migrated by {row.migrated_by} from {previous} to {host}",
     }[_action(row)]
     text += f" (disks to {row.datastore})" if row.datastore and row.change != "remove" else ""
     return text + (" (left to CAPV, so only a likely host)" if is_likely and not is_stalled else "")

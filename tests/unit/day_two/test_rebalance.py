@@ -1,74 +1,33 @@
 """`rebalance` is opt-in, makes the fewest moves, one at a time, and comes to rest."""
 
-import json
 from collections import Counter
 
 import pytest
 
 from capv_affinity.api import names
-from capv_affinity.api.objects import annotations_of, condition_of
 from capv_affinity.inventory.model import Drs, HostState, Rule, RuleType
 from capv_affinity.model.actions import Move
 from capv_affinity.placement import scheduling
+from capv_affinity.providers.capv import capv_names
 from capv_affinity.reconcile.attempts import Error
 from tests import builders
-from tests.builders import CAPI, PREFERRED, RACK, REQUIRED, host, obj, policy, vm
+from tests.builders import PREFERRED, RACK, REQUIRED, host, policy, vm
 from tests.unit.day_two.pool import DOWN, DRAINING, Pool
-
-COOL_DOWN = 601
-MIGRATE = {"rebalance": "Migrate"}
-STACKED = {"a": "h1", "b": "h1", "c": "h1"}
-
-
-def prefers(kind="vmAntiAffinity", key="host", weight=100, **term):
-    return {kind: {PREFERRED: [{"weight": weight, "vmAffinityTerm": {"topologyKey": key, **term}}]}}
-
-
-def spread(key="host", **fields):
-    return {"topologySpreadConstraints": [{"topologyKey": key, **fields}]}
-
-
-def racks(*names):
-    return [host(f"h{number}", tags={"rack": (name,)}) for number, name in enumerate(names, 1)]
-
-
-def stacked(machines="a b c", *, trouble=lambda pool: None, terms=None, drs="disabled", on="h1", **fields):
-    """A pool whose VMs have all just been put on one host."""
-    pool = Pool(machines, terms=terms or prefers(), drs=drs, **({"rebalance": "Migrate"} | fields))
-    for name in machines.split():
-        pool.vcenter.put(name, on)
-    trouble(pool)
-    pool.settle()
-    return pool
-
-
-def rest(pool, turns=6):
-    for _ in range(turns):
-        pool.wait(COOL_DOWN)
-    assert pool.decide() == []
-    return pool
-
-
-def counts(pool):
-    return sorted(Counter(pool.hosts().values()).values(), reverse=True)
-
-
-def balance(pool, name):
-    return condition_of(pool.get(names.PLACEMENT, name), "Balanced")["message"]
-
-
-def log(pool):
-    return json.loads(annotations_of(pool.get(names.CLUSTER, "prod"))[names.REPAIRS])
-
-
-def annotate(pool, machines, key, value):
-    for name in machines.split():
-        pool.patch(names.MACHINE, name, {"metadata": {"annotations": {key: value}}})
-
-
-def health_check(pool):
-    spec = {"clusterName": "prod", "selector": {"matchLabels": {names.CLUSTER_NAME: "prod"}}}
-    pool.add(obj(CAPI, "MachineHealthCheck", "all", spec))
+from tests.unit.day_two.stacked import (
+    COOL_DOWN,
+    MIGRATE,
+    STACKED,
+    annotate,
+    balance,
+    counts,
+    health_check,
+    log,
+    prefers,
+    racks,
+    rest,
+    spread,
+    stacked,
+)
 
 
 @pytest.mark.parametrize("terms", [prefers(), spread(), spread(whenUnsatisfiable="ScheduleAnyway")])
@@ -244,6 +203,27 @@ def test_a_vm_that_another_requires_beside_it_stays():
     assert "worse for other VMs" in balance(pool, "b")
 
 
+@pytest.mark.parametrize("kind", ["required", "preferred"])
+def test_a_group_is_spread_only_within_its_domain(kind):
+    terms = prefers() | {"group": {kind: [{"topologyKey": RACK}]}}
+
+    pool = rest(stacked(site=racks("r1", "r1", "r2"), terms=terms), 2)
+
+    assert [to for _, to in pool.migrations()] == ["h2"]
+
+
+def test_a_host_over_the_capacity_is_used_once_it_has_room():
+    def full(pool):
+        pool.vcenter.vms["large"] = vm("large", "h2", memory_mib=65_000)
+
+    pool = stacked("a b", site=2, capacity={"memoryOvercommit": 1}, trouble=full)
+    assert (pool.migrations(), pool.decide()) == ([], [])
+
+    del pool.vcenter.vms["large"]
+    pool.settle()
+    assert counts(pool) == [1, 1]
+
+
 def test_a_vm_that_seeks_one_that_avoids_it_does_not_chase_it_across_clusters():
     def about(tier):
         return {"labelSelector": {"matchLabels": {"tier": tier}}, "scope": "Namespace"}
@@ -391,4 +371,26 @@ def test_a_mark_is_withdrawn_when_it_is_no_longer_wanted(change):
     change(pool, marked)
     pool.settle()
 
+    assert pool.annotated(names.REMEDIATE) == []
+
+
+def test_replace_restores_a_spread_over_failure_domains_which_no_migration_could():
+    site = [host("h1", "c1"), host("h2", "c2")]
+    pool = Pool("", site=site, drs="disabled", terms=spread("zone") | {"rebalance": "Replace"})
+    pool.patch(capv_names.VSPHERE_CLUSTER, "prod", {"spec": {"failureDomainSelector": {}}})
+    pool.add(builders.zone("c1", "c1"), builders.zone("c2", "c2"))
+    pool.patch(pool.kind, "pool", {"spec": {"replicas": 2}})
+    health_check(pool)
+    pool.set_host("h2", DOWN)
+    pool.join("a")
+    pool.join("b")
+    pool.settle()
+    assert pool.annotated(names.REMEDIATE) == []
+
+    pool.set_host("h2")
+    (marked,) = pool.annotated(names.REMEDIATE)
+    pool.remove(marked)
+    pool.join("c")
+
+    assert sorted(rest(pool, 1).hosts().values()) == ["h1", "h2"]
     assert pool.annotated(names.REMEDIATE) == []
