@@ -137,7 +137,9 @@ def _is_within_our_remit(sim, action):
     if isinstance(action, Move) and action.live:
         conduct = sim.pool_of[action.vm].conduct
         yielding = any(pool.conduct.get("maintenance") == "Yield" for pool in sim.pools)
-        assert conduct.get("repair") == "Migrate" or yielding, "a running VM was to be moved unasked"
+        assert "Migrate" in (conduct.get("repair"), conduct.get("rebalance")) or yielding, (
+            "a running VM was to be moved unasked"
+        )
     elif isinstance(action, Move):
         vm = sim.vcenter.vms.get(action.vm)
         assert vm is None or not vm.powered_on, "a running VM was to be moved"
