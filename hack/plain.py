@@ -1,6 +1,7 @@
-"""deploy/: the chart with its default values, as plain manifests for kustomize."""
+"""deploy/: the chart with its default values, as plain manifests for kustomize. deploy/nodes/ has nodes.enabled."""
 
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -18,12 +19,17 @@ NAMESPACE = {
 
 
 def manifests() -> dict[Path, str]:
-    rendered = chart.render({"crds": {"install": False}, "monitoring": {"podMonitor": True, "alerts": True}})
+    for_nodes = {"nodes": {"enabled": True, "cleanUp": False}}  # Only Helm runs a hook at the right time.
+    return _variant("deploy", "../crds", {}) | _variant("deploy/nodes", "../../crds", for_nodes)
+
+
+def _variant(folder: str, crds: str, values: dict[str, Any]) -> dict[Path, str]:
+    rendered = chart.render({"crds": {"install": False}, "monitoring": {"podMonitor": True, "alerts": True}} | values)
     files = {"namespace.yaml": yaml.safe_dump(NAMESPACE)}
     files |= {name: "---\n".join(documents) for name, documents in rendered.items()}
     # The monitoring objects need the Prometheus Operator, so they are applied apart.
-    files["kustomization.yaml"] = kustomization(["../crds", *sorted(files.keys() - {MONITORING})])
-    return {ROOT / "deploy" / name: HEADER + text for name, text in files.items()}
+    files["kustomization.yaml"] = kustomization([crds, *sorted(files.keys() - {MONITORING})])
+    return {ROOT / folder / name: HEADER + text for name, text in files.items()}
 
 
 def kustomization(resources: list[str]) -> str:

@@ -12,6 +12,19 @@ image:
 # Only report. There is no webhook and no certificate, and nothing is written to vCenter or to Cluster API's objects.
 observe: false
 
+nodes:
+  # Govern the Nodes of this cluster. Neither Cluster API nor cert-manager is needed, and there is no webhook.
+  enabled: false
+  # The Secret with the vCenter logins, as NAME or NAMESPACE/NAME. Empty means capv-affinity-vcenter.
+  # OpenShift has kube-system/vsphere-creds. vcenter.shared can add a port and a thumbprint to its servers.
+  secret: ""
+  # Nodes with the same value of this label are one pool. By default, pools follow what made the Nodes, or their roles.
+  poolLabel: ""
+  # What metrics and DRS rules call this cluster. Empty means local.
+  clusterName: ""
+  # After `helm uninstall`, a Job removes our DRS rules, Node labels and annotations, and Placements.
+  cleanUp: true
+
 # Which namespaces are served. By default all, but for those with the label capv-affinity.io/ignore.
 # To opt namespaces in instead: {matchLabels: {capv-affinity.io/enabled: "true"}}
 namespaceSelector: {}

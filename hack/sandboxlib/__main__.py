@@ -24,6 +24,7 @@ def parser() -> argparse.ArgumentParser:
 
     up = add("up", "install what is missing, start everything, wait until it is ready")
     up.add_argument("--inventory", type=Path, metavar="FILE", help="build the vCenter from this Inventory")
+    up.add_argument("--nodes", action="store_true", help="no Cluster API: running VMs, their Nodes, and run --nodes")
     add("down", "stop what up started")
     for command in add("stop", "stop one part"), add("start", "start one part that was stopped or killed"):
         command.add_argument("name", metavar="NAME", choices=PARTS, help=", ".join(PARTS))
@@ -35,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     sandbox = Sandbox(arguments.dir)
     match arguments.command:
         case "up":
-            sandbox.up(arguments.inventory and read_inventory(arguments.inventory))
+            sandbox.up(arguments.inventory and read_inventory(arguments.inventory), for_nodes=arguments.nodes)
             print(f"The sandbox is ready. To use it:\n\n  . {shlex.quote(str(sandbox.folder.env))}\n")
         case "down":
             sandbox.down()

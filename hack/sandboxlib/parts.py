@@ -7,7 +7,7 @@ from functools import partial
 
 import urllib3
 
-from sandboxlib import ROOT, commands, manifests, pki
+from sandboxlib import ROOT, commands, manifests, nodes, pki
 from sandboxlib.folder import Folder
 from sandboxlib.inventory import TEMPLATE
 from sandboxlib.kube import Kube, KubeError
@@ -44,6 +44,9 @@ def prepare(name: str, folder: Folder, kube: Kube, flags: tuple[str, ...] = ()) 
         case "guests":
             ready = _after_logging(folder, name, "Guests are ready")
             return Launch(commands.guests(folder), ready, {"PYTHONPATH": str(ROOT / "hack")})
+        case "controller" if nodes.is_for_nodes(folder):
+            command, env = nodes.controller(folder, kube, nodes.VALUES)
+            return Launch(command, partial(_answers, f"http://{settings.address('controller-health')}/readyz"), env)
         case "controller":
             return _controller(folder, kube, observing="--observe" in flags)
         case _:

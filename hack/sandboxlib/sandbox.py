@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
-from sandboxlib import SandboxError, manifests, parts, pki
+from sandboxlib import SandboxError, manifests, nodes, parts, pki
 from sandboxlib.environment import write_env
 from sandboxlib.folder import PARTS, Folder
 from sandboxlib.inventory import Inventory, Location, default_inventory
@@ -37,7 +37,7 @@ class Sandbox:
     def running(self) -> list[str]:
         return [name for name, process in self.processes.items() if process.running()]
 
-    def up(self, inventory: Inventory | None = None, *, controller: bool = True) -> None:
+    def up(self, inventory: Inventory | None = None, *, controller: bool = True, for_nodes: bool = False) -> None:
         """Start everything, or nothing: a failure stops what was started, and leaves the logs."""
         self.folder.path.mkdir(parents=True, exist_ok=True)
         with self.folder.locked():
@@ -47,7 +47,10 @@ class Sandbox:
             for client in ("kube", "vcsim"):  # They belong to the folder's previous sandbox.
                 vars(self).pop(client, None)
             try:
-                self._bring_up(inventory or default_inventory(), controller)
+                if for_nodes:
+                    self._bring_up_nodes(inventory or nodes.stacked_inventory())
+                else:
+                    self._bring_up(inventory or default_inventory(), controller)
             except BaseException:
                 self._bring_down()
                 raise
@@ -95,6 +98,15 @@ class Sandbox:
         # The garbage collector looks for new kinds only twice a minute, so it starts after the last CRD is there.
         self._start(*(["controller"] if controller else []), "guests", "kube-controller-manager")
         self._add_clusters()
+        write_env(self.folder, self.vcsim, Location.first_of(inventory))
+
+    def _bring_up_nodes(self, inventory: Inventory) -> None:
+        pki.create(self.folder)
+        self.folder.inventory.write_text(json.dumps(inventory, indent=2))
+        self._start("vcsim", "etcd")
+        self._start("kube-apiserver")
+        nodes.populate(self.folder, self.kube, self.vcsim)
+        self._start("controller", "kube-controller-manager")
         write_env(self.folder, self.vcsim, Location.first_of(inventory))
 
     def _bring_down(self) -> None:

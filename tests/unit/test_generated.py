@@ -20,7 +20,7 @@ def test_the_generated_files_are_not_stale(generated):
 
 @pytest.mark.parametrize("folder", ["crds", "deploy", "charts/capv-affinity/files/crds"])
 def test_a_generated_folder_holds_nothing_else(generated, folder):
-    assert set((ROOT / folder).iterdir()) <= generated.keys()
+    assert {path for path in (ROOT / folder).rglob("*") if path.is_file()} <= generated.keys()
 
 
 def test_the_generator_mends_what_is_stale(generated, tmp_path):

@@ -1,4 +1,4 @@
-{{- if not .Values.observe }}
+{{- if include "capv-affinity.hasWebhook" . }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:

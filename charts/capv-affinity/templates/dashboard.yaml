@@ -10,5 +10,9 @@ metadata:
     {{- toYaml $labels | nindent 4 }}
 data:
   capv-affinity.json: |
+    {{- if include "capv-affinity.forNodes" . }}
+    {{- include "capv-affinity.nodeDashboard" . | nindent 4 }}
+    {{- else }}
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+    {{- end }}
 {{- end }}

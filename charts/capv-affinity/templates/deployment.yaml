@@ -1,10 +1,14 @@
+{{- $forNodes := include "capv-affinity.forNodes" . -}}
+{{- $hasWebhook := include "capv-affinity.hasWebhook" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "capv-affinity.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if not $forNodes }}
   # No Machine can be created while no replica serves the webhook.
+  {{- end }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
@@ -22,8 +26,11 @@ spec:
       serviceAccountName: capv-affinity
       securityContext:
         runAsNonRoot: true
+        {{- /* OpenShift assigns the user. Elsewhere, the image's own applies. */}}
+        {{- if not $forNodes }}
         runAsUser: 65532
         runAsGroup: 65532
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
@@ -33,7 +40,11 @@ spec:
             - run
             - --leader-elect
             - --leader-elect-namespace={{ .Release.Namespace }}
+            {{- if $forNodes }}
+            {{- include "capv-affinity.nodeFlags" . | nindent 12 }}
+            {{- else }}
             - --capv-namespace={{ .Values.capvNamespace }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             {{- if .Values.observe }}
             - --observe
@@ -71,7 +82,7 @@ spec:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
-            {{- if not .Values.observe }}
+            {{- if $hasWebhook }}
             - {name: webhook, containerPort: 9443}
             {{- end }}
             - {name: health, containerPort: 9440}
@@ -89,7 +100,7 @@ spec:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5
             timeoutSeconds: 5
-          {{- if not .Values.observe }}
+          {{- if $hasWebhook }}
           # The apiserver goes on calling a Pod for a moment after its deletion.
           lifecycle:
             preStop: {sleep: {seconds: 5}}
@@ -101,16 +112,16 @@ spec:
             capabilities: {drop: [ALL]}
             readOnlyRootFilesystem: true
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- if or (not .Values.observe) .Values.vcenter.caBundle }}
+      {{- if or $hasWebhook .Values.vcenter.caBundle }}
           volumeMounts:
-            {{- if not .Values.observe }}
+            {{- if $hasWebhook }}
             - {name: tls, mountPath: /etc/capv-affinity/tls, readOnly: true}
             {{- end }}
             {{- if .Values.vcenter.caBundle }}
             - {name: vcenter-ca, mountPath: /etc/capv-affinity/vcenter, readOnly: true}
             {{- end }}
       volumes:
-        {{- if not .Values.observe }}
+        {{- if $hasWebhook }}
         - {name: tls, secret: {secretName: capv-affinity-tls}}
         {{- end }}
         {{- if .Values.vcenter.caBundle }}

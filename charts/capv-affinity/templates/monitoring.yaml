@@ -28,8 +28,16 @@ spec:
   groups:
     - name: capv-affinity
       rules:
-        {{- range .Files.Get "files/alerts.yaml" | fromYamlArray }}
-        {{- if not (and $.Values.observe (eq .alert "CapvAffinityWebhookDown")) }}
+        {{- $alerts := .Files.Get "files/alerts.yaml" }}
+        {{- $unused := list }}
+        {{- if include "capv-affinity.forNodes" . }}
+        {{- $alerts = include "capv-affinity.nodeWords" $alerts }}
+        {{- $unused = list "CapvAffinityWebhookDown" "CapvAffinityLongWait" }}
+        {{- else if .Values.observe }}
+        {{- $unused = list "CapvAffinityWebhookDown" }}
+        {{- end }}
+        {{- range fromYamlArray $alerts }}
+        {{- if not (has .alert $unused) }}
         {{- list . | toYaml | nindent 8 }}
         {{- end }}
         {{- end }}

@@ -1,3 +1,4 @@
+{{- if not (include "capv-affinity.forNodes" .) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -99,3 +100,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: capv-affinity}
 subjects:
   - {kind: ServiceAccount, name: capv-affinity, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

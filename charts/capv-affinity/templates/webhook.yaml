@@ -1,4 +1,4 @@
-{{- if not .Values.observe }}
+{{- if include "capv-affinity.hasWebhook" . }}
 # Every hook fails closed: a VM that slipped past would boot anywhere. So the conditions call each one as seldom as
 # they can, and never for a release, a deletion, or an object that is being moved or restored.
 apiVersion: admissionregistration.k8s.io/v1

@@ -12,6 +12,7 @@ from capv_affinity.cli.trust import shared_from
 if TYPE_CHECKING:
     from capv_affinity.controller.loop import Settings
     from capv_affinity.kube.client import Client
+    from capv_affinity.model.snapshot import Options
 
 _LIVE_TIMEOUT = 2.5
 """Seconds for each apiserver request of the webhook, which has eight seconds for up to two reads and one write."""
@@ -50,7 +51,7 @@ def run(options: argparse.Namespace) -> int:
 
     favour_latency()
     if settings is None:
-        replica, why_not_ready = node_replica(client, lease, options)
+        replica, why_not_ready = node_replica(client, lease, options, step_options(options))
     else:
         replica = Replica(client, settings, lease)
         why_not_ready = replica.why_not_ready
@@ -89,11 +90,21 @@ def _warn_if_not_served(client: "Client", settings: "Settings") -> None:
             structlog.get_logger().warning("waiting for a CRD", error=f"{error} {TRY_NODES}")
 
 
+def step_options(options: argparse.Namespace) -> "Options":
+    from capv_affinity.model.snapshot import Options
+
+    return Options(
+        options.observe,
+        options.repair_cooldown,
+        allows_shutdown=options.allow_shutdown,
+        settle_time=options.evacuation_settle_time,
+    )
+
+
 def settings_from(options: argparse.Namespace) -> "Settings":
     from capv_affinity.api.model import InvalidError
     from capv_affinity.controller.loop import Settings
     from capv_affinity.kube.scope import Scope, parse_selector
-    from capv_affinity.model.snapshot import Options
     from capv_affinity.providers.capv.credentials import endpoint_for
     from capv_affinity.providers.capv.kubeconfigs import kubeconfig_for
     from capv_affinity.providers.capv.narrowing import Narrowing
@@ -113,12 +124,7 @@ def settings_from(options: argparse.Namespace) -> "Settings":
             endpoint_for, insecure=insecure, ca_bundle=options.vcenter_ca_file, shared=shared_from(options)
         ),
         resync_period=options.resync_period,
-        options=Options(
-            options.observe,
-            options.repair_cooldown,
-            allows_shutdown=options.allow_shutdown,
-            settle_time=options.evacuation_settle_time,
-        ),
+        options=step_options(options),
         scope=scope,
         narrow=Narrowing(scope).of,
         find_kubeconfig=kubeconfig_for,

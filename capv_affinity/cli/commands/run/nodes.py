@@ -15,7 +15,7 @@ from capv_affinity.providers.nodes.known_vcenters import KnownVCenters
 
 
 def node_replica(
-    client: Client, lease: Lease | None, options: argparse.Namespace
+    client: Client, lease: Lease | None, options: argparse.Namespace, step_options: Options
 ) -> tuple[Replica, Callable[[], str | None]]:
     """Return the replica and its readiness check. It is not ready until the Secret has named a vCenter."""
     secret, trust = secret_of(options), trust_of(options)
@@ -24,7 +24,7 @@ def node_replica(
         provider=provider_of(options, vcenters.accesses),
         find_endpoint=partial(endpoint_for, secret=secret, trust=trust),
         resync_period=options.resync_period,
-        options=Options(options.observe, options.repair_cooldown),
+        options=step_options,
     )
     replica = Replica(client, settings, lease)
     vcenters.follow(options.resync_period, replica.wake, replica.stopping)

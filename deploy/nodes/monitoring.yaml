@@ -1,0 +1,117 @@
+# Generated from charts/capv-affinity by hack/generate. Do not edit.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: capv-affinity
+  namespace: "capv-affinity-system"
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capv-affinity
+  podMetricsEndpoints:
+    - port: metrics
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: capv-affinity
+  namespace: "capv-affinity-system"
+  labels:
+    app.kubernetes.io/name: capv-affinity
+    app.kubernetes.io/version: 0.1.0
+spec:
+  groups:
+    - name: capv-affinity
+      rules:
+        - alert: CapvAffinityViolation
+          annotations:
+            description: kubectl get placements --namespace {{ $labels.cluster_namespace }}
+              shows which.
+            summary: Nodes of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} break
+              a required placement term
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating)
+            > 0
+          for: 15m
+          labels:
+            severity: warning
+        - alert: CapvAffinityNoLeader
+          annotations:
+            description: The logs of its Pods say why.
+            summary: No replica of capv-affinity leads, so no Node is checked
+          expr: absent(capv_affinity_leader == 1)
+          for: 5m
+          labels:
+            severity: warning
+        - alert: CapvAffinityVCenterDown
+          annotations:
+            description: capv-affinity check --nodes names the cause.
+            summary: vCenter {{ $labels.server }} cannot be read, so its Nodes are not checked
+          expr: min by (server) (capv_affinity_vcenter_up) == 0
+          for: 10m
+          labels:
+            severity: warning
+        - alert: CapvAffinityClusterError
+          annotations:
+            description: Its Placements have the reason InternalError, and the log of the
+              leader has the traceback.
+            summary: capv-affinity fails on a Cluster, whose Nodes are not checked
+          expr: sum(increase(capv_affinity_cluster_errors_total[2m])) > 0
+          for: 5m
+          labels:
+            severity: warning
+        - alert: CapvAffinityQuorumMemberDown
+          annotations:
+            description: capv-affinity audit --nodes --namespace {{ $labels.cluster_namespace
+              }} shows which. Follow the runbook "A quorum alert".
+            summary: One of the {{ $labels.quorum }} members of {{ $labels.cluster_namespace
+              }}/{{ $labels.cluster_name }} is off, or its host is down
+          expr: |
+            max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_down) > 0
+            or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumMemberDown", alertstate="firing"})
+            and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
+          for: 3m
+          labels:
+            severity: warning
+        - alert: CapvAffinityQuorumAtRisk
+          annotations:
+            description: capv-affinity audit --nodes --namespace {{ $labels.cluster_namespace
+              }} shows why. Follow the runbook "A quorum alert".
+            summary: One more host failure can end the {{ $labels.quorum }} quorum of {{ $labels.cluster_namespace
+              }}/{{ $labels.cluster_name }}
+          expr: |
+            max by (cluster_namespace, cluster_name, quorum) (
+              (1 - capv_affinity_quorum_survives_host_failure and capv_affinity_quorum_members_desired > 2)
+              or capv_affinity_quorum_at_risk
+            ) > 0
+            or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumAtRisk", alertstate="firing"})
+            and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
+          for: 30m
+          labels:
+            severity: warning
+        - alert: CapvAffinityQuorumLost
+          annotations:
+            description: capv-affinity audit --nodes --namespace {{ $labels.cluster_namespace
+              }} shows which. Follow the runbook "A quorum alert".
+            summary: At least half of the {{ $labels.quorum }} members of {{ $labels.cluster_namespace
+              }}/{{ $labels.cluster_name }} are down
+          expr: |
+            max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_down / capv_affinity_quorum_members) >= 0.5
+            or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumLost", alertstate="firing"})
+            and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
+          for: 3m
+          labels:
+            severity: critical
+        - alert: CapvAffinityQuorumIncomplete
+          annotations:
+            description: A member is down, cannot be checked, or has not been replaced. Follow
+              the runbook "A quorum alert".
+            summary: Fewer {{ $labels.quorum }} members of {{ $labels.cluster_namespace }}/{{
+              $labels.cluster_name }} are known to be up than it should have
+          expr: max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_desired
+            - capv_affinity_quorum_members_up) > 0
+          for: 1h
+          labels:
+            severity: warning
