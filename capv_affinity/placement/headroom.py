@@ -7,7 +7,8 @@ from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
-from capv_affinity.inventory.model import Host, Inventory, Vm
+from capv_affinity.api.conditions import Condition, Reason
+from capv_affinity.inventory.model import NO_VOLUMES, Host, Inventory, Vm
 from capv_affinity.model.hardware import Hardware
 from capv_affinity.model.holds import Stage
 from capv_affinity.model.machine import Machine
@@ -48,7 +49,8 @@ def headroom(
     snapshot, schedule = evaluation.snapshot, evaluation.schedule
     pools = _pools(chain((state.machine for state in snapshot.states if is_wanted(state.machine)), first_machines))
     placed = [_as_placed(state, evaluation) for state in snapshot.everyone if state.machine.key in schedule.hosts]
-    newcomers = [MachineState(_next_machine(pool), None, Stage.UNCLONED, None) for pool in pools]
+    vms = {state.machine.key: state.vm for state in snapshot.states if state.vm and state.vm.host}
+    newcomers = [_newcomer(pool, vms) for pool in pools]
     problem = SchedulingProblem(
         evaluation.inventory, snapshot.zones, placed, [each for each in newcomers if not each.machine.obstacle]
     )
@@ -78,8 +80,20 @@ def _pools(machines: Iterable[Machine]) -> list[list[Machine]]:
     for machine in machines:
         if not machine.is_deleting:
             namespace, cluster, pool, _ = machine.identity
-            pools[namespace, cluster, pool if machine.declared.owners else machine.quorum].append(machine)
+            pools[namespace, cluster, pool if machine.has_named_pool else machine.quorum].append(machine)
     return [pools[key] for key in sorted(pools)]
+
+
+def _newcomer(pool: Sequence[Machine], vms: Mapping[str, Vm]) -> MachineState:
+    """Return the pool's next Machine. If no spec says where it is cloned, it gets a VM like the newest of the pool."""
+    if pool[0].holds:
+        return MachineState(_next_machine(pool), None, Stage.UNCLONED, None)
+    if not (found := [machine for machine in pool if machine.key in vms]):
+        unknown = Condition(Reason.VM_NOT_FOUND, "no VM of the pool is known")
+        return MachineState(replace(_next_machine(pool), obstacle=unknown), None, Stage.UNCLONED, None)
+    machine = _next_machine(found)
+    vm = replace(vms[machine.key.removesuffix("+")], id=machine.key, volumes=NO_VOLUMES)
+    return MachineState(machine, vm, Stage.UNCLONED, None)
 
 
 def _next_machine(pool: Sequence[Machine]) -> Machine:

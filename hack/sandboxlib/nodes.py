@@ -18,7 +18,8 @@ from sandboxlib.objects import manifest
 from sandboxlib.vcenter import VCenter
 from sandboxlib.vcsim import Vcsim
 
-VALUES = {"nodes": {"enabled": True}}
+VALUES = {"nodes": {"enabled": True}, "extraArgs": ["--repair-cooldown=5", "--resync-period=2"]}
+"""The chart's values in a sandbox, where nobody wants to wait ten minutes between two repairs."""
 SECRET = "capv-affinity-vcenter"
 _MARK = "for-nodes"
 
@@ -88,7 +89,9 @@ def is_for_nodes(folder: Folder) -> bool:
 def rendered(values: Mapping[str, Any], *, hook: bool = False) -> list[Object]:
     """What Helm installs apart from the CRDs, or what its uninstall hook does."""
     templates = chart.render({**values, "crds": {"install": False}})
-    return manifests.parse(*(t for name, texts in templates.items() if (name == "uninstall.yaml") == hook for t in texts))
+    return manifests.parse(
+        *(t for name, texts in templates.items() if (name == "uninstall.yaml") == hook for t in texts)
+    )
 
 
 def controller(folder: Folder, kube: Kube, values: Mapping[str, Any]) -> tuple[Command, dict[str, str]]:

@@ -18,9 +18,9 @@ def suggest_policies(audit: Audit, objects: Objects) -> Suggestion | None:
     if not policies:
         return None
     text = (
-        "No policy keeps this quorum's VMs apart. Install capv-affinity with nodes.enabled=true, and apply this. "
-        "It migrates running VMs until each has its own host, and then keeps a DRS rule where DRS is on. "
-        "Without repair, it moves nothing."
+        "No policy keeps this quorum's VMs apart. This one needs the controller (the chart's nodes.enabled). "
+        "It migrates running VMs, one at a time, until each has its own host, and keeps a DRS rule where DRS is on. "
+        "Leave out repair to move the VMs yourself."
     )
     if any("maintenance" in policy["spec"] for policy in policies):
         text += " There is no spare host, so two VMs may share one while another is in maintenance."
