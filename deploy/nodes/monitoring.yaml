@@ -32,8 +32,9 @@ spec:
               shows which.
             summary: Nodes of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} break
               a required placement term
-          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating)
-            > 0
+          expr: |
+            max by (cluster_namespace, cluster_name) (capv_affinity_machines_violating) > 0
+            unless on (cluster_namespace, cluster_name) capv_affinity_machines_in_maintenance{reason="Evacuating"}
           for: 15m
           labels:
             severity: warning
@@ -69,7 +70,9 @@ spec:
             summary: One of the {{ $labels.quorum }} members of {{ $labels.cluster_namespace
               }}/{{ $labels.cluster_name }} is off, or its host is down
           expr: |
-            max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_down) > 0
+            max by (cluster_namespace, cluster_name, quorum) (
+              capv_affinity_quorum_members_down unless capv_affinity_quorum_members_down == capv_affinity_quorum_members_shut_down
+            ) > 0
             or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumMemberDown", alertstate="firing"})
             and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
           for: 3m
@@ -83,8 +86,10 @@ spec:
               }}/{{ $labels.cluster_name }}
           expr: |
             max by (cluster_namespace, cluster_name, quorum) (
-              (1 - capv_affinity_quorum_survives_host_failure and capv_affinity_quorum_members_desired > 2)
-              or capv_affinity_quorum_at_risk
+              (
+                (1 - capv_affinity_quorum_survives_host_failure and capv_affinity_quorum_members_desired > 2)
+                or capv_affinity_quorum_at_risk
+              ) unless (capv_affinity_quorum_members_shut_down > 0) == capv_affinity_quorum_members_down
             ) > 0
             or max by (cluster_namespace, cluster_name, quorum) (ALERTS{alertname="CapvAffinityQuorumAtRisk", alertstate="firing"})
             and max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_unknown) > 0
@@ -110,8 +115,31 @@ spec:
               the runbook "A quorum alert".
             summary: Fewer {{ $labels.quorum }} members of {{ $labels.cluster_namespace }}/{{
               $labels.cluster_name }} are known to be up than it should have
-          expr: max by (cluster_namespace, cluster_name, quorum) (capv_affinity_quorum_members_desired
-            - capv_affinity_quorum_members_up) > 0
+          expr: |
+            max by (cluster_namespace, cluster_name, quorum) (
+              capv_affinity_quorum_members_desired - capv_affinity_quorum_members_up - capv_affinity_quorum_members_shut_down
+            ) > 0
           for: 1h
+          labels:
+            severity: warning
+        - alert: CapvAffinityBlocksMaintenance
+          annotations:
+            description: Its Placement says why. Follow the runbook "A maintenance alert".
+            summary: A VM of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has
+              no way off a host that is entering maintenance
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="BlocksMaintenance"})
+            > 0
+          for: 15m
+          labels:
+            severity: warning
+        - alert: CapvAffinityEvacuationWaiting
+          annotations:
+            description: Their Placements say what they wait for. Follow the runbook "A maintenance
+              alert".
+            summary: VMs of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have
+              waited for 12 hours to leave their hosts
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_in_maintenance{reason="EvacuationWaiting"})
+            > 0
+          for: 12h
           labels:
             severity: warning

@@ -1,4 +1,4 @@
-"""A cluster without Cluster API: Nodes for the VMs of a vCenter, and `capv-affinity run --nodes` as the chart has it."""
+"""A cluster without Cluster API: Nodes for the VMs of a vCenter, and `run --nodes` as the chart has it."""
 
 import re
 from collections.abc import Mapping

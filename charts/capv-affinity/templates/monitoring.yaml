@@ -32,7 +32,10 @@ spec:
         {{- $unused := list }}
         {{- if include "capv-affinity.forNodes" . }}
         {{- $alerts = include "capv-affinity.nodeWords" $alerts }}
-        {{- $unused = list "CapvAffinityWebhookDown" "CapvAffinityLongWait" }}
+        {{- $unused = list
+          "CapvAffinityWebhookDown" "CapvAffinityLongWait" "CapvAffinityDrainBlocked" "CapvAffinityGuestNotStopping"
+          "CapvAffinityNotBackFromMaintenance" "CapvAffinityEvacuationSlow"
+        }}
         {{- else if .Values.observe }}
         {{- $unused = list "CapvAffinityWebhookDown" }}
         {{- end }}

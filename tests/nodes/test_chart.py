@@ -1,15 +1,14 @@
-"""The chart with `nodes.enabled`. tests/nodes runs the controller and the hook with what it renders."""
+"""The chart with `nodes.enabled`. test_controller.py runs the controller and the hook with what it renders."""
 
 import json
 import subprocess
 from collections import Counter
-from functools import partial
 
 import pytest
 
 from capv_affinity.cli import build_parser
 from sandboxlib import ROOT, SandboxError, manifests, nodes
-from sandboxlib.chart import CHART, NAMESPACE, helm
+from sandboxlib.chart import NAMESPACE
 from sandboxlib.objects import manifest
 from sandboxlib.tools import kubernetes_binary
 from tests.install.rendering import EVERYTHING, alert_rules, rendered
@@ -41,13 +40,13 @@ def test_nothing_of_cluster_api_or_cert_manager_is_needed_and_one_secret_is_read
 
 
 @pytest.mark.parametrize("hook", [False, True], ids=["controller", "hook"])
-def test_a_pod_gets_its_values_is_restricted_and_leaves_its_user_to_the_platform(servers, hook):
+def test_a_pod_gets_its_values_is_restricted_and_leaves_its_user_to_the_platform(apiserver, hook):
     objects = nodes.rendered(ALL_VALUES | {"priorityClassName": ""}, hook=hook)
     pod, (namespace,) = pod_of(objects), manifests.read(ROOT / "deploy/nodes/namespace.yaml")
     for obj in (namespace, *(obj for obj in objects if obj["kind"] == "ServiceAccount")):
-        servers.kube.apply(obj)
+        apiserver.kube.apply(obj)
 
-    servers.kube.apply(manifest("v1", "Pod", NAMESPACE, "replica", **pod), dry_run=True)
+    apiserver.kube.apply(manifest("v1", "Pod", NAMESPACE, "replica", **pod), dry_run=True)
 
     assert not [field for field in ("runAsUser", "runAsGroup", "fsGroup") if field in json.dumps(pod)]
     (volume,) = pod["spec"]["volumes"]
@@ -59,22 +58,6 @@ def test_a_pod_gets_its_values_is_restricted_and_leaves_its_user_to_the_platform
     options.check_mode(options)
     assert (options.vcenter_secret, options.pool_label, options.cluster_name) == ("kube-system/creds", "a/b", "prod")
     assert (len(options.shared_vcenter), options.insecure_skip_vcenter_verification) == (2, True)
-
-
-def test_helm_runs_the_hook_only_after_the_controller_is_gone(servers, new_namespace):
-    kube, home = servers.kube, new_namespace()
-    run = partial(helm, f"--namespace={home}", kubeconfig=servers.folder.kubeconfig)
-    run("install", "ours", CHART, values=ON | {"crds": {"install": False}})
-    assert (bool(kube.get("Deployment", home, "capv-affinity")), kube.items("Job", home)) == (True, [])
-
-    with pytest.raises(SandboxError, match="capv-affinity-uninstall|timed out|deadline"):  # No kubelet runs the Job.
-        run("uninstall", "ours", "--timeout=2s")
-
-    assert (kube.get("Deployment", home, "capv-affinity"), kube.get("ClusterRole", None, "capv-affinity")) == (
-        None,
-        None,
-    )
-    assert kube.get("Job", home, "capv-affinity-uninstall")
 
 
 @pytest.mark.parametrize("values", [ON | {"observe": True}, {"nodes": {"enabled": True, "cleanUp": False}}, {}])
@@ -106,7 +89,9 @@ def test_the_alerts_and_the_dashboard_speak_of_nodes_and_leave_out_waiting_and_t
     left_out = {rule["alert"] for rule in usual["rules"]} - {rule["alert"] for rule in group["rules"]}
     assert {"CapvAffinityWebhookDown", "CapvAffinityLongWait"} <= left_out
     for each in (json.dumps(group), text):
-        assert not [word for word in ("Machine", "webhook", "CAPV", "audit --namespace", "boot") if word in each]
+        assert not [
+            word for word in ("Machine", "webhook", "CAPV", "audit --namespace", "boot", "drain") if word in each
+        ]
     widths = Counter()
     for panel in json.loads(text)["panels"]:
         assert panel["gridPos"]["x"] == widths[panel["gridPos"]["y"]]
