@@ -33,6 +33,10 @@ class Cluster(NamedTuple):
     """Whether there is no Cluster object, and `handle` only keeps the repair log. Its UID is empty if it is missing."""
 
     @property
+    def is_missing(self) -> bool:
+        return self.is_stand_in and not self.handle.uid
+
+    @property
     def log_name(self) -> str:
         """Where the repair log is, for use in messages."""
         if self.is_stand_in:

@@ -39,7 +39,7 @@ class Departure(NamedTuple):
         """Explain why a VM with no `host` that does not yield is stuck. Placements and `plan --drain` show this."""
         if self.unruled is None:
             cause = self.reason if self.reason == PASSTHROUGH else f"no other host can take the VM ({self.reason})"
-            return f"{cause}. Shut it down, or replace the Machine"
+            return f"{cause}. Shut it down, or replace the {machine.noun}"
         if machine.do_not_disrupt and machine.effective_policy.disruption.yields:
             return f"no other host is valid ({self.reason}), and the VM does not yield: it has {names.DO_NOT_DISRUPT}"
         advice, target = how_to_yield(machine.declared.layers), self.unruled.name

@@ -118,10 +118,11 @@ class Evaluation:
 
     def maintenance_warnings(self) -> Iterator[Finding]:
         """Yield a warning for each VM that blocks a host's maintenance or has yielded to it."""
+        machines = {state.machine.key: state.machine for state in self.snapshot.everyone} if self.remediations else {}
         for key, remediation in self.remediations.items():
             if (note := remediation.note) and note.reason in (Reason.BLOCKS_MAINTENANCE, Reason.YIELDED):
                 code = Code.YIELDED if note.reason is Reason.YIELDED else Code.BLOCKS_MAINTENANCE
-                yield Finding.about(f"Machine {key}", code, note.message)
+                yield Finding.about(machines[key].title, code, note.message)
 
     def violation_of(self, state: MachineState) -> Condition | None:
         """Return the required terms that the VM violates on its host, and what is being done about them."""

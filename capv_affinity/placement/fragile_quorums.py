@@ -57,7 +57,7 @@ def _warnings(
         lost = tuple(domain == worst for domain in domains)
         if lost not in reported:  # A zone that is a compute cluster needs only one warning.
             reported.add(lost)
-            share = f"{fatal[worst]} of its {len(members)} Machines"
+            share = f"{fatal[worst]} of its {len(members)} {members[0].noun}s"
             yield key, f"the quorum is lost if {domain_noun(key)} {worst[1]} fails, which runs {share}"
         if key == HOSTNAME:  # Every wider domain contains that host.
             return

@@ -117,7 +117,7 @@ class _Yielded:
         if isinstance(plan, str) or not plan:
             return self._waiting(state, f", and cannot come back yet: {plan or 'its peers cannot move yet'}")
         if self._takes_along(state, plan) or machine.key not in plan:
-            return self._waiting(state, ", and waits for the Machines that have to stay with it")
+            return self._waiting(state, f", and waits for the {machine.noun}s that have to stay with it")
         return self._going(state, plan[machine.key])
 
     def _takes_along(self, state: MachineState, plan: Plan) -> bool:

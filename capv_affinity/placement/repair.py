@@ -23,7 +23,7 @@ from capv_affinity.placement.repair_guards import (
     why_not_allowed,
     why_protected,
 )
-from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, log_name
+from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, why_no_log
 from capv_affinity.policy.disruption import CONTRADICTION, Repair
 from capv_affinity.scheduler.constraints import Peers
 
@@ -90,7 +90,7 @@ class _Repairs:
         marked = {state: self._of_marked(state) for state in self._certain if _is_marked(state)}
         log = RepairLog.of(self._states[0].machine.cluster, self._now)
         if log is None:
-            why = f"repair waits: {log_name(self._states[0].machine)} cannot be read; remove it"
+            why = f"repair waits: {why_no_log(self._states[0].machine)}"
             return dict.fromkeys(self._to_repair, _violated_with(why)) | marked
         for state in self._states:
             if log.last and log.is_open_for(state.machine.name, self._now, in_motion=state.is_in_motion):
@@ -162,7 +162,8 @@ class _Repairs:
             return dict.fromkeys(self._to_repair, _violated_with(f"repair waits: {why}"))
         if self._now < until and log.last and not self._skips_cooldown(log):
             what = "rebalancing move" if log.last.rebalanced_from else "repair"
-            cause = f"a failed {what} ({log.last.error})" if log.last.error else f"the Cluster's last {what}"
+            whose = "the" if log.cluster.is_stand_in else "the Cluster's"
+            cause = f"a failed {what} ({log.last.error})" if log.last.error else f"{whose} last {what}"
             return dict.fromkeys(
                 self._to_repair, _violated_with(f"repair waits until {timestamp(until)}, after {cause}", until)
             )
@@ -214,7 +215,7 @@ class _Repairs:
         if isinstance(plan := why or self._plan(machine.key), str):
             return Wait(plan)
         if machine.key not in plan:
-            return Wait("the Machines that it has to stay with move first")
+            return Wait(f"the {machine.noun}s that it has to stay with move first")
         # VMs that have to stay together begin to move only when all of them may.
         waits = (why_not_allowed(each, context.snapshot) for each in self._states if each.machine.key in plan)
         return next(filter(None, waits), plan[machine.key])

@@ -51,8 +51,13 @@ class Attempt(NamedTuple):
         return attempt
 
 
-def log_name(machine: Machine) -> str:
-    return machine.cluster.log_name if machine.cluster else f"the Cluster's annotation {names.REPAIRS}"
+def why_no_log(machine: Machine) -> str:
+    """Return why `RepairLog.of` has found no log, and what to do about it."""
+    cluster = machine.cluster
+    if cluster and cluster.is_missing:
+        return f"{cluster.handle.ref}, which keeps the log of repairs, does not exist; create it"
+    name = cluster.log_name if cluster else f"the Cluster's annotation {names.REPAIRS}"
+    return f"{name} cannot be read; remove it"
 
 
 class RepairLog(NamedTuple):
@@ -62,7 +67,7 @@ class RepairLog(NamedTuple):
     @classmethod
     def of(cls, cluster: Cluster | None, now: float) -> "RepairLog | None":
         """Read a Cluster's log. Return None if there is no Cluster, or if its annotation is invalid."""
-        if cluster is None:
+        if cluster is None or cluster.is_missing:
             return None
         try:
             attempts = tuple(Attempt.parse(each, now) for each in json.loads(cluster.repair_log))

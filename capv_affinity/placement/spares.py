@@ -131,7 +131,7 @@ class Spares(NamedTuple):
             disruption = DisruptionPolicy.of([layer.model_copy(update={"mode": "Enforce"}) for layer in layers])
         drain = f"A {noun} cannot be emptied unless {how_to_yield(layers)} is set"
         if disruption.yields or not (is_observed or term in policy.enforced.apart):
-            drain = f"Machines share while a {noun} is in maintenance"
+            drain = f"{self.machine.noun}s share while a {noun} is in maintenance"
         elif Way.SHUTDOWN in disruption.ways and term.key == HOSTNAME:
             drain = "A VM is shut down while its host is in maintenance"
         upgrade = self._upgrade(noun, shares=disruption.shares, has_room=has_room)
@@ -141,7 +141,7 @@ class Spares(NamedTuple):
     def _upgrade(self, noun: str, *, shares: bool, has_room: bool) -> str:
         """Return what an upgrade does without a spare domain, or "" if it needs none."""
         rollout = self.rollout
-        if rollout.style in (Style.IN_PLACE, Style.ON_DELETE):
+        if rollout.style in (Style.IN_PLACE, Style.ON_DELETE) or self.machine.holds is None:  # We delay no new VM.
             return ""
         if shares and has_room and (rollout.surge or rollout.needs_a_spare):
             return f"During an upgrade two Machines share a {noun}"

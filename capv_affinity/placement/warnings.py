@@ -128,6 +128,8 @@ def _about(machine: Machine, code: Code, text: str, detail: str = "") -> Finding
 def pool_name(machine: Machine) -> str:
     if owners := machine.declared.owners:
         return str(owners[-1])
+    if machine.has_named_pool:
+        return f"pool {machine.identity.pool}"
     return f"the ownerless Machines of Cluster {machine.identity.namespace}/{machine.identity.cluster}"
 
 

@@ -112,6 +112,7 @@ class Nodes(DayTwo):
             "maintenance": ["Hold", "Yield"],
             "repair": ["None", "Migrate", "Migrate"],
             "evacuation": [[], ["Migrate"]],
+            "rebalance": ["None", "Migrate"],
             "nodeLabels": [[], ["host"]],
         }
         return {field: self.rng.choice(values) for field, values in choices.items()}

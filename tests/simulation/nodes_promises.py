@@ -53,7 +53,8 @@ def _moves_as_asked(sim, move, inputs):
     assert move.live
     is_draining = inputs.readings[SESSION].inventory.hosts[move.source].state is HostState.ENTERING_MAINTENANCE
     is_evacuated = is_draining and pool.asks("evacuation", ["Migrate"])
-    assert is_returning or is_evacuated or pool.asks("repair", "Migrate"), f"{move.vm} was to be moved unasked"
+    is_fixed = pool.asks("repair" if pool.is_required else "rebalance", "Migrate")
+    assert is_returning or is_evacuated or is_fixed, f"{move.vm} was to be moved unasked"
     assert names.DO_NOT_DISRUPT not in annotations_of(node)
     assert "copy" not in vms or vms["copy"].bios_uuid != vms[move.vm].bios_uuid, f"{move.vm} is only a guess"
     assert not _sees_the_rival(sim, inputs), f"{move.vm} is the management cluster's to move"

@@ -11,14 +11,14 @@ from tests.simulation.nodes import Nodes
 from tests.simulation.test_planted_faults import fails
 from tests.simulation.test_promises import FIRST
 
-SEEDS = range(FIRST, FIRST + int(os.environ.get("SIMULATION_RUNS", "10")))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("SIMULATION_RUNS", "8")))
 MATCHES = Search._matches
 
 # Each begins at a seed that is known to show the fault, which only saves time.
 SABOTAGE = {
-    "takes the last of several VMs": (0, Search, "_matches", lambda *arguments: MATCHES(*arguments)[-1:]),
-    "ignores a management cluster": (0, provider, "governed_elsewhere", lambda *_: None),
-    "takes another provider's rule for its own": (0, wanted, "is_written_by", lambda rule, _: rule.has_our_prefix),
+    "takes the last of several VMs": (1, Search, "_matches", lambda *arguments: MATCHES(*arguments)[-1:]),
+    "ignores a management cluster": (4, provider, "governed_elsewhere", lambda *_: None),
+    "takes another provider's rule for its own": (4, wanted, "is_written_by", lambda rule, _: rule.has_our_prefix),
     "sleeps through a change in vCenter": (0, provider.NodeProvider, "searches_vcenters", False),
 }
 

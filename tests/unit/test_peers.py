@@ -32,7 +32,7 @@ def test_a_placed_machines_term_blocks_a_newcomer_that_declares_nothing(bench):
     bench.add(machine("web", labels={"role": "web"}), machine("cache", labels={"role": "cache"}))
 
     assert booted(bench) == "cache db"
-    assert "1 runs a Machine that avoids this one" in bench.why_waiting("web")
+    assert "1 runs a VM that avoids this one" in bench.why_waiting("web")
 
 
 def test_an_ungoverned_machine_is_left_to_capv_and_counts_as_a_peer_once_it_runs(bench):

@@ -34,7 +34,7 @@ class NewHosts:
         plan = relocations.together(moving, {each.machine.key for each in tied})
         # Affinity is not mutual, so a VM is not drawn to the host of a follower that has migrated before it.
         for host in sorted({each.host for each in tied if each.host} - self._emptied) if isinstance(plan, str) else ():
-            limit = HostLimit("lack(s) the Machines that have to stay with it", frozenset([host]))
+            limit = HostLimit("lack(s) the VMs that have to stay with it", frozenset([host]))
             limited = [replace(each, host_limits=(*each.host_limits, limit)) for each in moving]
             if isinstance(joined := relocations.together(limited, {each.machine.key for each in tied}), dict):
                 return joined
@@ -71,7 +71,7 @@ class NewHosts:
     def _limits_of_partners(self, state: MachineState) -> tuple[HostLimit, ...]:
         partners = (other for other in self._states.values() if other.machine.must_share_a_host_with(state.machine))
         hosts = frozenset(other.host for other in partners if other.host) - self._emptied
-        return (HostLimit("lack(s) the Machines that have to stay with it", hosts),) if hosts else ()
+        return (HostLimit("lack(s) the VMs that have to stay with it", hosts),) if hosts else ()
 
 
 def _is_only_load(state: MachineState) -> bool:

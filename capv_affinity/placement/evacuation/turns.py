@@ -52,7 +52,8 @@ class Turns:
     def why_not_yet(self, state: MachineState) -> str:
         """Return what a VM waits for, or "" if no work on another host is in its way."""
         if work := self._work.get(state.machine.identity.own_cluster):
-            return "" if work.host_id == state.host else f"its Cluster to finish with {work.host or 'another host'}"
+            who = "its cluster" if state.machine.cluster and state.machine.cluster.is_stand_in else "its Cluster"
+            return "" if work.host_id == state.host else f"{who} to finish with {work.host or 'another host'}"
         others = sorted(self._work[each].host for each in self._clusters_on[state.host or ""] if each in self._work)
         return f"another Cluster on this host to finish with {others[0]}" if others else ""
 

@@ -24,7 +24,7 @@ from capv_affinity.placement.repair_guards import (
     why_not_allowed,
     why_protected,
 )
-from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, log_name
+from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, why_no_log
 from capv_affinity.policy.disruption import REBALANCE_CONTRADICTION, Repair
 
 _SMALLEST_QUORUM_TO_REPLACE = 3
@@ -168,7 +168,7 @@ class _Turns:
 
     def _why_not_its_turn(self, state: MachineState) -> Wait | None:
         if (log := self._log_of(state)) is None:
-            return Wait(f"{log_name(state.machine)} cannot be read; remove it")
+            return Wait(why_no_log(state.machine))
         if self._other_disruption:
             return self._other_disruption
         until = log.last_ended + self._context.snapshot.options.repair_cooldown

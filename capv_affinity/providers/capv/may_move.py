@@ -21,7 +21,8 @@ def announce(machine: Machine, obj: Json) -> Iterator[Write]:
     if not machine.is_provisioned or machine.is_deleting or machine.declared.obstacle:
         return
     disruption = machine.effective_policy.disruption
-    if not (disruption.repair in (Repair.MIGRATE, Repair.REPLACE) or disruption.yields or disruption.evacuation):
+    fixes = not {disruption.repair, disruption.rebalance}.isdisjoint((Repair.MIGRATE, Repair.REPLACE))
+    if not (fixes or disruption.yields or disruption.evacuation):
         yield from retract(obj)
     elif names.MAY_MOVE not in annotations_of(obj):
         yield annotate("say that its VM may be moved", machine.handle, names.MAY_MOVE, "true")

@@ -38,8 +38,9 @@ def refusals_of(declaration: Declaration) -> Iterator[str]:
         yield _refusal("mode: PlaceOnly", "a Node's VM has booted before we see it (use Enforce or Observe)")
     if declaration.surge:
         yield _refusal("surge", "no new Node waits for a host")
-    if declaration.repair == "Replace":
-        yield _refusal("repair: Replace", "we cannot have a Node replaced (use Migrate)")
+    for field, fix in (("repair", declaration.repair), ("rebalance", declaration.rebalance)):
+        if fix == "Replace":
+            yield _refusal(f"{field}: Replace", "we cannot have a Node replaced (use Migrate)")
     for way in declaration.evacuation or ():
         if way != "Migrate":
             yield _refusal(f"evacuation: {way}", "we can only migrate a Node's VM")

@@ -19,7 +19,7 @@ def checks(shape: Shape, ledger: Ledger) -> Iterator[Check]:
         seen = term in shape.constraints.apart
         if any(not seen or term not in ledger.terms_about[owner] for owner in owners):
             tally = ledger.tally(("avoiding", term), term.key, owners.copy)
-            yield _avoid(tally, term, "a Machine that avoids this one", one_per_domain=False)
+            yield _avoid(tally, term, "a VM that avoids this one", one_per_domain=False)
 
 
 def _avoid(tally: Tally, term: Term, whom: str, *, one_per_domain: bool) -> Check:

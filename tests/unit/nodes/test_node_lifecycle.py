@@ -12,7 +12,7 @@ from capv_affinity.kube.slim import slim
 from capv_affinity.model.actions import Verb, Write
 from capv_affinity.reconcile import step
 from capv_affinity.reconcile.attempts import Cause, Error
-from tests.builders import apart, obj
+from tests.builders import RACK, apart, host, hosts, in_racks, obj, prefers_apart, together
 from tests.unit.nodes.cluster import HOME, REPAIR_LOG, NodeCluster, node, role
 
 MIGRATE = apart() | {"repair": "Migrate"}
@@ -90,6 +90,88 @@ def test_repair_spreads_a_stacked_pool_and_its_cool_down_survives_a_restart():
     cluster.wait(200)
 
     assert (len(cluster.migrations()), cluster.rules()) == (2, [["a", "b", "c"]])
+
+
+def test_without_its_log_repair_waits_and_says_what_to_create_and_the_rules_stay():
+    cluster = NodeCluster(MIGRATE, a="h1", b="h2")
+    rules = cluster.vcenter.rules("c1")
+    cluster.api.delete(REPAIR_LOG)
+    cluster.vcenter.put("a", "h2")
+    cluster.settle()
+
+    assert (cluster.migrations(), cluster.vcenter.rules("c1")) == ([], rules)
+    assert f"repair waits: {REPAIR_LOG}, which keeps the log" in cluster.status("a")["message"]
+    cluster.add(obj("v1", "ConfigMap", REPAIR_LOG.name, namespace=HOME))
+    cluster.settle()
+    assert len(cluster.migrations()) == 1
+
+
+def test_rebalance_spreads_a_pool_but_not_the_node_that_forbids_it():
+    cluster = NodeCluster(a="h1", b="h1")
+    cluster.patch(names.NODE, "b", {"metadata": {"annotations": {names.DO_NOT_DISRUPT: "true"}}})
+
+    cluster.declare(prefers_apart() | {"rebalance": "Migrate"})
+
+    assert [vm for vm, _ in cluster.migrations()] == ["a"]
+    assert cluster.condition("b", "Balanced") == ("True", "Balanced")
+
+
+def test_repair_keeps_to_a_disruption_window():
+    cluster = NodeCluster(a="h1", b="h1")
+
+    cluster.declare(MIGRATE | {"disruptionWindows": [{"schedule": "0 2 * * *", "duration": "1h"}]})
+
+    assert cluster.migrations() == []
+    cluster.wait(cluster.wake_at - cluster.now)
+    assert len(cluster.migrations()) == 1
+
+
+@pytest.mark.parametrize(
+    ("declares", "target"),
+    [
+        (in_racks("r1"), "racked"),
+        (apart() | {"datastores": ["local-*"]}, "racked"),
+        (apart("cluster"), "far"),
+        (apart() | {"computeClusters": ["c2"]}, "far"),
+    ],
+)
+def test_the_fields_that_choose_a_host_choose_the_target_of_a_repair(declares, target):
+    racked = host("racked", tags={RACK.rpartition("/")[2]: ("r1",)})
+    cluster = NodeCluster(site=[*hosts(1), racked, host("far", "c2")], a="h1", b="h1")
+    if "computeClusters" in declares:
+        cluster.vcenter.set_state("racked", HostState.MAINTENANCE)
+
+    cluster.declare(declares | {"repair": "Migrate"})
+
+    assert cluster.migrations()[0][1] == target
+
+
+def test_a_ceiling_on_capacity_counts_the_memory_of_the_vm():
+    cluster = NodeCluster(site=[*hosts(1), host("small", memory_mib=4095)], a="h1", b="h1")
+
+    cluster.declare(MIGRATE | {"capacity": {"memoryOvercommit": 1}})
+
+    assert cluster.migrations() == []
+    cluster.vcenter.change_host("small", memory_mib=4096)
+    cluster.settle()
+    assert cluster.migrations()[0][1] == "small"
+
+
+@pytest.mark.parametrize("declares", [MIGRATE, apart() | {"maintenance": "Yield"}, together() | {"repair": "Migrate"}])
+def test_no_message_gives_advice_about_what_a_node_does_not_have(declares):
+    cluster = NodeCluster(drs="fullyAutomated")
+    for name, on in (("a", "h1"), ("b", "h1"), ("c", "h1")):
+        cluster.join(name, on, labels=role("master"))
+    cluster.declare(declares)
+    for each in ("h1", "h2", "h3"):
+        cluster.vcenter.set_state(each, HostState.ENTERING_MAINTENANCE)
+        cluster.settle()
+
+    said = json.dumps([action.body.get("status") for action in cluster.actions if isinstance(action, Write)])
+
+    assert "pool Role/control-plane: the quorum is lost if host h1 fails, which runs 3 of its 3 Nodes" in said
+    assert "replace the Node" in said
+    assert re.findall(r".{30}(?:Machine|\bCluster\b|surge|upgrade|CAPV).{30}", said) == []
 
 
 def test_repair_waits_for_a_peer_that_is_not_ready():

@@ -17,13 +17,14 @@ REFUSED = [
     ("surge", {"surge": "Strict"}),
     ("mode: PlaceOnly", {"mode": "PlaceOnly"}),
     ("repair: Replace", {"repair": "Replace"}),
+    ("rebalance: Replace", {"rebalance": "Replace"}),
     ("evacuation: Shutdown", {"evacuation": ["Migrate", "Shutdown"]}),
     ("evacuation: Replace", {"evacuation": ["Replace"]}),
     ("scope: Namespace", {"vmAffinity": {REQUIRED: [EVERYWHERE]}}),
     ("scope: Namespace", {"topologySpreadConstraints": [EVERYWHERE]}),
 ]
 WORKING = {"machineSelector", "vmAntiAffinity", "hostAffinity", "capacity", "computeClusters", "datastores"}
-WORKING |= {"maintenance", "nodeLabels", "rebalance", "disruptionWindows"}
+WORKING |= {"maintenance", "nodeLabels", "disruptionWindows"}
 
 
 @pytest.mark.parametrize(("what", "fields"), REFUSED)

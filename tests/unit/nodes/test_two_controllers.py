@@ -116,7 +116,9 @@ def test_a_machine_that_asks_for_no_moves_is_never_written():
     assert not [action for action in pool.actions if isinstance(action, Write) and action.ref.kind == names.MACHINE]
 
 
-@pytest.mark.parametrize("asks", [{"repair": "Replace"}, {"maintenance": "Yield"}, {"evacuation": ["Migrate"]}])
+@pytest.mark.parametrize(
+    "asks", [{"repair": "Replace"}, {"rebalance": "Migrate"}, {"maintenance": "Yield"}, {"evacuation": ["Migrate"]}]
+)
 @pytest.mark.parametrize("ending", ["opt out", "observe"])
 def test_the_annotation_goes_when_the_management_cluster_stops_acting(asks, ending):
     pool = provisioned(Pool(**asks))
