@@ -34,6 +34,7 @@ def status_of(
     remark = result.obstacle or result.note
     by_seriousness = (
         failing.get("Scheduled") or failing.get("Placed"),
+        result.note.message[:MAX_MESSAGE] if result.note and state.machine.evacuation else None,
         failing.get("Available"),
         failing.get("Compliant"),
         remark.message[:MAX_MESSAGE] if remark else None,

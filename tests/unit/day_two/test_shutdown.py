@@ -21,6 +21,7 @@ def test_a_host_is_emptied_and_its_vm_comes_back_with_nothing_left_behind():
 
     assert (night.off(), night.in_maintenance()) == (["a"], ["h1"])
     assert night.traces() == {("a", key) for key in (names.EVACUATION, names.SKIP_REMEDIATION, names.PAUSED, "cordon")}
+    assert night.status("a")["message"].startswith("The VM is shut down for the maintenance of h1")
     night.leave("h1")
     night.wait(60)
     assert (night.hosts(), night.traces(), night.decide()) == (HOME, set(), [])
