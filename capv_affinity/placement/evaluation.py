@@ -16,7 +16,7 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.model.snapshot import Snapshot
 from capv_affinity.placement.maintenance import plan_maintenance
-from capv_affinity.placement.rebalance.turns import with_rebalancing
+from capv_affinity.placement.rebalance import with_rebalancing
 from capv_affinity.placement.remediation import Remediation, RemediationContext
 from capv_affinity.placement.repair import plan_repairs, why_being_migrated
 from capv_affinity.placement.rule_edits import RuleEdits

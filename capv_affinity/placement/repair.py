@@ -114,7 +114,10 @@ class _Repairs:
 
     @cached_property
     def _maintenance(self) -> str:
-        return why_maintenance_goes_first(self._states, self._context.inventory)
+        first, context = self._states[0], self._context
+        cluster = first.machine.identity.own_cluster
+        under_any_login = (state for state in context.peers_of(first) if state.machine.identity.own_cluster == cluster)
+        return why_maintenance_goes_first(under_any_login, context.inventory)
 
     def _continue_repair(self, state: MachineState, log: RepairLog) -> Remediation:
         machine, under_way = state.machine, _violated_with("it is being repaired")

@@ -53,7 +53,7 @@ def why_maintenance_goes_first(states: Iterable[MachineState], inventory: Invent
         if machine.evacuation is not None:
             return f"{machine.name} is being evacuated"
         if machine.yielded_from and any(
-            each.name == machine.yielded_from and each.state in (HostState.ENTERING_MAINTENANCE, HostState.MAINTENANCE)
+            each.name == machine.yielded_from and each.state is not HostState.CONNECTED
             for each in inventory.hosts.values()
         ):
             return f"{machine.name} has yielded to maintenance"

@@ -7,7 +7,7 @@ import pytest
 from sandboxlib.kube import condition
 from tests.e2e.support.builders import CLUSTER, HOST_KEY, machine_set, policy
 
-pytestmark = pytest.mark.overlap(slow=True)
+pytestmark = [pytest.mark.long, pytest.mark.overlap(slow=True)]
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 APART = {"vmAntiAffinity": {PREFERRED: [{"weight": 100, "vmAffinityTerm": {"topologyKey": HOST_KEY}}]}}

@@ -195,7 +195,7 @@ class Rebalancing(DayTwo):
             assert ("rebalance" in balanced["message"]) == (gives_up and pool.conduct["rebalance"] != "None")
             if pool.conduct["rebalance"] == "Migrate" and judge.improvements(layout, [name]):
                 lasting = {
-                    "attempts in a day": name in self.moves or pool.key,
+                    "attempts in a day": self._attempts_of(name) >= 2,
                     "DRS": is_automated,
                     "do-not-disrupt": _is_protected(self.machine(name)),
                     "violates a required term": condition_of(self.placement(name), "Compliant")["status"] == "False",
@@ -203,6 +203,10 @@ class Rebalancing(DayTwo):
                     "scaled or rolled": not all(owner.has_ended() for owner in self.rollouts),
                 }
                 assert any(holds and why in balanced["message"] for why, holds in lasting.items()), balanced
+
+    def _attempts_of(self, name):
+        cluster = self.api.get(Ref(names.CLUSTER, "default", self.pool_of[name].cluster))
+        return sum(entry["machine"] == name for entry in json.loads(annotations_of(cluster).get(names.REPAIRS, "[]")))
 
     def _drs_is_not_fought(self):
         """DRS goes on moving VMs, and neither the repeat limit nor the cool-down restrains the controller."""

@@ -27,7 +27,7 @@ FAULTS = {
     "ignores windows": (3, "outside its window", Windows, "of", lambda _: Windows()),
     "ignores the annotation": (7, "against its annotation", reader, "is_not_to_be_disrupted", lambda _: False),
     "fights DRS": (12, "it fights DRS", LastingGains, "__call__", lambda *_: -1),
-    "never begins": (5, "rebalance waits", turns._Turns, "_next_move", lambda *_: None),
+    "never begins": (5, "rebalance waits", turns.Turns, "_next_move", lambda *_: None),
 }
 
 

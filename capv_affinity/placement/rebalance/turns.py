@@ -30,28 +30,6 @@ from capv_affinity.policy.disruption import REBALANCE_CONTRADICTION, Repair
 _SMALLEST_QUORUM_TO_REPLACE = 3
 
 
-def with_rebalancing(
-    context: RemediationContext, repairs: Mapping[str, Remediation], maintenance: Mapping[str, Remediation]
-) -> dict[str, Remediation]:
-    """Return all remediations, by Machine key. Those of maintenance go first, and then those of repair."""
-    planned = {**repairs, **maintenance}
-    remediations = dict(planned)
-    partitions: dict[int, list[MachineState]] = {}
-    for state in context.states:
-        if state.machine.effective_policy.disruption.rebalance is not Repair.NONE and context.is_certain(state):
-            partitions.setdefault(id(context.peers_of(state)), []).append(state)
-    for asking in partitions.values():
-        for state, ours in _Turns(context, asking, planned).remediations():
-            key = state.machine.key
-            if (theirs := planned.get(key)) is None:
-                remediations[key] = ours
-            elif ours.is_being_rebalanced and key not in maintenance:
-                remediations[key] = replace(ours, note=theirs.note)
-            else:
-                remediations[key] = replace(theirs, rebalancing=ours.rebalancing)
-    return remediations
-
-
 def _is_marked(state: MachineState) -> bool:
     return state.machine.replacement_asked_by == names.REMEDIATE_BY_US
 
@@ -60,7 +38,7 @@ def _waiting(wait: Wait) -> Remediation:
     return Remediation(rebalancing=f"rebalance waits: {wait.why}", wake_at=wait.until)
 
 
-class _Turns:
+class Turns:
     """Plans the rebalancing of one partition."""
 
     def __init__(

@@ -11,8 +11,8 @@ from capv_affinity.model.location import Zones
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.model.sessions import SessionId
 from capv_affinity.model.snapshot import Options, Snapshot
+from capv_affinity.placement.rebalance import with_rebalancing
 from capv_affinity.placement.rebalance.moves import Moves
-from capv_affinity.placement.rebalance.turns import with_rebalancing
 from capv_affinity.placement.remediation import RemediationContext
 from capv_affinity.placement.repair import plan_repairs
 from capv_affinity.placement.repair_log import MAX_REPEATS

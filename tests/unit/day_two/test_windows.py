@@ -8,6 +8,7 @@ from capv_affinity.api import names
 from capv_affinity.api.declaration import Declaration
 from capv_affinity.api.model import InvalidError
 from capv_affinity.api.times import moment_of, timestamp
+from capv_affinity.inventory.model import HostState
 from capv_affinity.policy.windows import Windows
 from tests.builders import apart, policy, together
 from tests.unit.day_two.pool import DOWN, DRAINING, Pool, emptied
@@ -234,6 +235,7 @@ def test_a_protected_vm_that_has_yielded_is_not_migrated_back():
     [
         (DRAINING, {}, "h4, which runs other, is entering maintenance"),
         (DOWN, {names.YIELDED: "h4"}, "other has yielded to maintenance"),
+        (HostState.DISCONNECTED, {names.YIELDED: "h4"}, "other has yielded to maintenance"),
         (DOWN, {names.EVACUATION: "{}"}, "other is being evacuated"),
     ],
 )
@@ -251,3 +253,13 @@ def test_nothing_is_repaired_or_rebalanced_during_the_maintenance_of_another_poo
 
     assert pool.migrations() == []
     assert f"{field} waits: {why}" in pool.status("a")["message"]
+
+
+def test_a_repair_does_not_wait_for_ever_for_a_yielded_vm_that_may_not_return():
+    pool = emptied(Pool(maintenance="Yield", repair="Migrate"))
+    annotate(pool, "a b", names.DO_NOT_DISRUPT, "true")
+    pool.set_host("h1")
+
+    pool.put("c", "h2")
+
+    assert ([name for name, _ in pool.migrations()], pool.annotated(names.YIELDED)) == (["c"], ["a"])
