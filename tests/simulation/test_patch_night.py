@@ -5,6 +5,8 @@ import os
 import pytest
 
 from tests.simulation.patch_night.night import PatchNight
+from tests.simulation.patch_night.people import CUES, STEPS
+from tests.simulation.patch_night.search import nights, plans
 
 FIRST = int(os.environ.get("SIMULATION_FIRST", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("SIMULATION_RUNS", "25")))
@@ -13,3 +15,46 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("SIMULATION_RUNS", "25")))
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_promises_hold_through_a_patch_night(seed):
     PatchNight(seed).run()
+
+
+def at_each_step(trouble, steps=STEPS, marks=pytest.mark.long):
+    return [pytest.param(trouble, step, marks=marks) for step in steps]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "step"),
+    [
+        *at_each_step("crash", marks=()),
+        *at_each_step("cancel", ("Draining", "ShuttingDown", "Replacing"), marks=()),
+        *at_each_step("cancel", ("Starting", "Settling", "Uncordoning")),
+        *at_each_step("enter_host"),
+        *at_each_step("delete"),
+        *at_each_step("remove_field"),
+        *at_each_step("opt_out"),
+        *at_each_step("roll_out"),
+        *at_each_step("fail_host"),
+        *at_each_step("kill_workload_cluster"),
+    ],
+)
+def test_some_seed_has_the_trouble_strike_at_the_step(trouble, step):
+    assert any((trouble, step) in night.run().reached for night in nights(plans(trouble, step)))
+
+
+@pytest.mark.long
+def test_the_first_seeds_meet_every_trouble_and_take_every_way():
+    missing = {
+        *CUES,
+        *("Migrate", "Shutdown", "Replace"),
+        "a member goes down",
+        "a budget refuses",
+        "the controller evicts itself",
+        "a health check replaces a Machine",
+        "two hosts at once",
+        "a host cannot be emptied",
+    }
+
+    for seed in range(500):
+        if missing:
+            missing -= PatchNight(seed).run().reached
+
+    assert missing == set()

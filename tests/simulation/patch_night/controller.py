@@ -85,7 +85,8 @@ class Controller(Process):
                 self.has_reread = True
             else:
                 self.is_woken = True
-            login.reading, login.being_read = Reading(login.inventory, login.being_read, self.clock()), None
+            reading = Reading(login.inventory, login.being_read, self.clock())
+            login.reading, login.being_read = reading if login.inventory else Unknown("vCenter is down"), None
 
     def _step(self):
         read = {kind: store.read() for kind, store in self.stores.items()}

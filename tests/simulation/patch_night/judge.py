@@ -17,6 +17,8 @@ from tests.simulation.patch_night.cluster_api import ref
 from tests.simulation.process import SESSION
 
 SERVING = (HostState.CONNECTED, HostState.ENTERING_MAINTENANCE)
+REPLACING_OR_MOVING = {"delete", "roll_out", "fail_host", "freeze_peer", "opt_out"}
+"""The troubles after which a fleet need not end as it began."""
 
 
 class Judge:
@@ -26,6 +28,7 @@ class Judge:
         """Those of the step that chose the action which is being carried out."""
         self.shut_down_on = {}
         """By Machine, the host on which we last asked its guest to stop."""
+        self._boot_when_shut_down = {}
         self.marked_on = {}
         """By Machine, the host that it was on when we marked it for the sake of that host's maintenance."""
 
@@ -73,6 +76,11 @@ class Judge:
         self._is_allowed(machine, "Shutdown")
         self._is_the_only_host(machine)
 
+    def uncordon(self, machine):
+        if machine.is_down_by_us and not self.sim.has_opted_out:
+            is_back = self._node(machine).boot > self._boot_when_shut_down[machine]
+            assert is_back, f"{machine.name} is uncordoned before it has booted again"
+
     def eviction(self, machine, pod):
         self._is_allowed(machine, "Shutdown")
         self._is_the_only_host(machine)
@@ -94,7 +102,7 @@ class Judge:
         assert node is None or node.is_cordoned, f"{machine.name} is shut down while it takes new Pods"
         is_paused = names.PAUSED in annotations_of(self.api.get(ref(capv_names.VSPHERE_VM, machine.name)))
         assert is_paused, f"CAPV would power {machine.name} on again"
-        self.shut_down_on[machine] = host
+        self.shut_down_on[machine], self._boot_when_shut_down[machine] = host, machine.boots
 
     def _mark(self, machine):
         if self._seen_host(machine).state is HostState.ENTERING_MAINTENANCE and not self._repairs(machine, "Replace"):
@@ -264,7 +272,7 @@ class Judge:
     def _ends_as_it_began(self, pool):
         """Under Shutdown alone, and unless a person, HA or DRS has had a hand in it."""
         sim, conduct = self.sim, pool.conduct
-        if sim.first_ways[pool] != ["Shutdown"] or sim.reached & {"delete", "roll_out", "fail_host", "opt_out"}:
+        if sim.first_ways[pool] != ["Shutdown"] or sim.reached & REPLACING_OR_MOVING:
             return
         if {conduct.get("repair"), conduct.get("rebalance")} <= {None}:
             assert [machine.name for machine in pool.machines] == list(sim.first_hosts[pool]), "a Machine was replaced"

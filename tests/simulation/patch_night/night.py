@@ -34,7 +34,7 @@ class Management(Apiserver):
 
 
 class PatchNight:
-    skipping_every = 10
+    skipping_every = 5
     other_snapshots_every = 100
 
     def __init__(self, seed):

@@ -20,7 +20,9 @@ CUES = {
     "remove_field": ANY_TIME,
     "opt_out": ANY_TIME,
     "roll_out": (BEFORE, *ANY_TIME),
-    "fail_host": ANY_TIME,
+    "fail_host": (BEFORE, *ANY_TIME),
+    "freeze_peer": (BEFORE, ENTERING, "Draining", "Starting", "Settling", "Replacing"),
+    "lose_vcenter": ANY_TIME,
     "kill_workload_cluster": ANY_TIME,
     "forbid_disruption": (BEFORE, ENTERING, "Draining", "ShuttingDown"),
     "break_watch": ANY_TIME,
@@ -44,7 +46,7 @@ def step_of(obj):
 class People:
     def __init__(self, sim):
         self.sim, self.api, rng = sim, sim.api, sim.rng
-        kinds = rng.choices([*CUES, "crash", "crash", "cancel", "cancel"], k=rng.choice([0, 1, 1, 2, 2, 3]))
+        kinds = rng.choices([*CUES, "crash", "crash", "cancel", "cancel", "freeze_peer"], k=rng.choice([0, 1, 1, 2, 2, 3]))
         ways = {way for pool in sim.pools for way in pool.ways or ()}
         cues = {
             BEFORE,
@@ -133,8 +135,9 @@ class People:
     def cancel(self, machine):
         """Sometimes the administrator then tries the same host again at once."""
         administrator, host = self.sim.administrator, self._host_of(machine)
-        if host not in self.sim.vcenter.hosts_in(HostState.ENTERING_MAINTENANCE):
+        if not (entering := self.sim.vcenter.hosts_in(HostState.ENTERING_MAINTENANCE)):
             return False
+        host = host if host in entering else entering[0]
         administrator.leave(host)
         if self.sim.rng.random() < 0.4:
             administrator.to_patch.insert(0, host)
@@ -176,6 +179,18 @@ class People:
             return False
         vsphere.fail(self.sim.rng.choice(hosts))
         return True
+
+    def freeze_peer(self, machine):
+        """Its guest hangs with the VM powered on, until a watchdog reboots it."""
+        peers = [other for other in machine.pool.machines if other is not machine and other.is_healthy]
+        peers = [other for other in peers if not other.is_stopping]
+        if not peers:
+            return False
+        self.sim.vcenter.freeze(self.sim.rng.choice(peers).name)
+        return True
+
+    def lose_vcenter(self, _):
+        self.sim.vcenter.is_up = False
 
     def kill_workload_cluster(self, machine):
         self.sim.workloads[machine.pool.cluster].is_dead = True

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from capv_affinity.inventory.model import Drs, HostState
-from capv_affinity.vsphere.errors import RefusedError, StaleError
+from capv_affinity.vsphere.errors import RefusedError, StaleError, VCenterError
 from tests.simulation.vcenter import VCenter
 
 
@@ -13,18 +13,20 @@ class Vsphere(VCenter):
         self.sim = sim
         self.failed = set()
         """The hosts that have failed. vCenter goes on showing their VMs as powered on."""
+        self.frozen = set()
+        """The VMs whose guests hang."""
         self.has_ha = self.rng.random() < 0.5
         self.moves_stopped_vms = self.rng.random() < 0.3
         """The option of maintenance mode that has a fully automated DRS take the VMs that are off, too."""
         self._last_read = None, None
 
     def contents(self):
-        return [*self.hosts.values(), *self.vms.values(), *self.clusters.values(), *self.moving]
+        return [*self.hosts.values(), *self.vms.values(), *self.clusters.values(), *self.moving, self.is_up]
 
     def read(self):
-        """Return the very same inventory until something changes."""
+        """Return the very same inventory until something changes, and None while vCenter is down."""
         if self._last_read[0] != (contents := self.contents()):
-            self._last_read = contents, super().read()
+            self._last_read = contents, super().read() if self.is_up else None
         return self._last_read[1]
 
     @property
@@ -47,13 +49,15 @@ class Vsphere(VCenter):
 
     def shut_down(self, action):
         """The checks are those of `vsphere.shutdown`. ShutdownGuest returns at once, and needs VMware Tools."""
+        if not self.is_up:
+            raise VCenterError("no answer")
         vm = self.vms.get(action.vm)
         if vm is None or not vm.powered_on or vm.host != action.host or vm.id in self.moving:
             raise StaleError("the VM has been moved or powered off")
         if self.hosts[vm.host].state is not HostState.ENTERING_MAINTENANCE:
             raise StaleError("the host is no longer entering maintenance")
         machine = self.sim.machines[vm.id]
-        if not machine.has_tools or (machine.is_stopping and self.rng.random() < 0.5):
+        if not (machine.has_tools and machine.is_running) or (machine.is_stopping and self.rng.random() < 0.5):
             raise RefusedError("VMware Tools is not running in this virtual machine")
         self.sim.judge.shutdown(machine)
         machine.was_asked_to_stop = True
@@ -64,7 +68,12 @@ class Vsphere(VCenter):
         self.vms[name] = replace(self.vms[name], powered_on=False)
         self._halt(name)
 
+    def freeze(self, name):
+        self._halt(name)
+        self.frozen.add(name)
+
     def _halt(self, name):
+        self.frozen.discard(name)
         machine = self.sim.machines[name]
         machine.is_running = machine.is_stopping = machine.is_healthy = machine.was_asked_to_stop = False
 
@@ -83,6 +92,12 @@ class Vsphere(VCenter):
         for name, machine in self.sim.machines.items():
             if machine.is_stopping and after(("stop", name), 2, 10, 10, 30, 200):
                 self.power_off(name)
+        for name in sorted(self.frozen & self.vms.keys()):
+            if after(("watchdog", name), 60, 200, 500):
+                self.frozen.remove(name)
+                self.sim.on_boot(name)
+        if not self.is_up and after("vCenter is back", 30, 200, 700):
+            self.is_up = True
         for host in sorted(self.failed):
             self._recover(host)
         for host in self.hosts_in(HostState.ENTERING_MAINTENANCE):
@@ -127,6 +142,8 @@ class Administrator:
         """The hosts that do not come back from their reboot."""
 
     def advance(self):
+        if not self.vsphere.is_up:
+            return
         for host in list(self.open):
             self._work_on(host)
         ready = [host for host in self.to_patch if self.vsphere.hosts[host].state is HostState.CONNECTED]

@@ -189,6 +189,8 @@ class Workload:
         is_cordoned = bool(patched["spec"].get("unschedulable"))
         if is_cordoned and not node.is_cordoned:
             self.sim.judge.cordon(self.sim.machines[node.name])
+        elif node.is_cordoned and not is_cordoned:
+            self.sim.judge.uncordon(self.sim.machines[node.name])
         node.is_cordoned, node.annotations = is_cordoned, patched["metadata"]["annotations"]
         self.sim.note_change()
 
