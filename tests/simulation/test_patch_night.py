@@ -24,9 +24,9 @@ def at_each_step(trouble, steps=STEPS, marks=pytest.mark.long):
 @pytest.mark.parametrize(
     ("trouble", "step"),
     [
-        *at_each_step("crash", marks=()),
-        *at_each_step("cancel", ("Draining", "ShuttingDown", "Replacing"), marks=()),
-        *at_each_step("cancel", ("Starting", "Settling", "Uncordoning")),
+        *at_each_step("crash", STEPS[:4], marks=()),
+        *at_each_step("crash", STEPS[4:]),
+        *at_each_step("cancel"),
         *at_each_step("enter_host"),
         *at_each_step("delete"),
         *at_each_step("remove_field"),

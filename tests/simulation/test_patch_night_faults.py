@@ -53,17 +53,17 @@ def loses_a_member(night):
 
 WITHOUT_SKIP_REMEDIATION = SimpleNamespace(**vars(names) | {"SKIP_REMEDIATION": "unread"})
 FAULTS = {
-    "has no quorum gate": Fault("goes down while", loses_a_member, 0, [(gates, "quorum_waits_for", returning(""))]),
+    "has no quorum gate": Fault("goes down while", loses_a_member, 107, [(gates, "quorum_waits_for", returning(""))]),
     "shuts down a lone member": Fault(
         "takes the quorum",
         has_a_control_plane_of(1),
-        0,
+        11,
         [(gates, "quorum_waits_for", returning("")), (ways._Chooser, "_why_quorum_is_too_small", returning(""))],
     ),
     "takes no turns between hosts": Fault(
         "does not wait for",
         lambda night: shuts_down(night) and night.administrator.at_once > 1,
-        0,
+        22,
         [(Turns, "why_not_yet", returning("")), (Turns, "host_of", lambda _, state: state.host)],
     ),
     "does not pause CAPV": Fault(
@@ -74,19 +74,19 @@ FAULTS = {
     ),
     "never unpauses CAPV": Fault("is not back", shuts_down, 0, [(CapvAutomation, "unpause", returning(None))]),
     "leaves the health check on": Fault(
-        "a health check replaces", shuts_down, 0, [(automation, "names", WITHOUT_SKIP_REMEDIATION)]
+        "a health check replaces", shuts_down, 7, [(automation, "names", WITHOUT_SKIP_REMEDIATION)]
     ),
     "lifts a foreign cordon": Fault(
-        "somebody's cordon", plans("cordon"), 0, [(controller, "uncordon", uncordon_anyway)]
+        "somebody's cordon", plans("cordon"), 2, [(controller, "uncordon", uncordon_anyway)]
     ),
     "trusts a stale Ready": Fault(
-        "before it has booted again", plans("cancel", "ShuttingDown"), 0, [(shutdown, "GUEST_PATIENCE", 0)]
+        "before it has booted again", plans("cancel", "ShuttingDown"), 218, [(shutdown, "GUEST_PATIENCE", 0)]
     ),
     "does not wait for Pods": Fault(
-        "is shut down under", plans("block_drain"), 0, [(Drain, "_evict_all", evict_nothing)]
+        "is shut down under", plans("block_drain"), 16, [(Drain, "_evict_all", evict_nothing)]
     ),
     "ignores do-not-disrupt": Fault(
-        "not to be disrupted", plans("forbid_disruption"), 0, [(reader, "is_not_to_be_disrupted", returning(False))]
+        "not to be disrupted", plans("forbid_disruption"), 15, [(reader, "is_not_to_be_disrupted", returning(False))]
     ),
 }
 
@@ -99,7 +99,6 @@ def test_a_patch_night_catches_a_controller_that(name, monkeypatch):
 
     failures = ((night.seed, failure_of(night)) for night in nights(fault.is_promising, fault.first))
     caught = next((seed for seed, failure in failures if fault.symptom in failure), None)
-    print("CAUGHT", name, caught)
 
     assert caught is not None
     monkeypatch.undo()

@@ -9,6 +9,7 @@ from tests.simulation.all_terms import AllTerms
 from tests.simulation.day_two import DayTwo
 from tests.simulation.never_worse import NeverWorse
 from tests.simulation.node_labels import Labelled
+from tests.simulation.patch_night.night import PatchNight
 from tests.simulation.rebalancing import Rebalancing
 from tests.simulation.simulation import Simulation
 
@@ -47,5 +48,6 @@ def test_the_pools_declare_every_field_of_the_language():
 
     declared = fields_in([pool.declaration for seed in range(300) for pool in Labelled(seed).pools])
     declared |= fields_in([pool.declaration for seed in range(20) for pool in Rebalancing(seed).pools])
+    declared |= fields_in([pool.declaration for seed in range(20) for pool in PatchNight(seed).pools])
 
     assert language - declared == set()

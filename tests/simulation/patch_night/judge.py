@@ -28,7 +28,7 @@ class Judge:
         """Those of the step that chose the action which is being carried out."""
         self.shut_down_on = {}
         """By Machine, the host on which we last asked its guest to stop."""
-        self._boot_when_shut_down = {}
+        self._boot_when_shut_down, self._migrations = {}, {}
         self.marked_on = {}
         """By Machine, the host that it was on when we marked it for the sake of that host's maintenance."""
 
@@ -109,6 +109,9 @@ class Judge:
             self.sim.reached.add("Replace")
             self._is_allowed(machine, "Replace")
             self._is_the_only_host(machine)
+            ways = self.sim.first_ways[machine.pool]
+            could_shut_down = "Shutdown" in ways[: ways.index("Replace")] and not machine.pool.is_control_plane
+            assert not could_shut_down, f"{machine.name} loses its data, though an earlier way is possible"
             self.marked_on[machine] = self._seen_host(machine).id
         else:
             assert self._repairs(machine, "Replace"), f"{machine.name} is replaced for no host's sake"
@@ -123,6 +126,9 @@ class Judge:
             self._is_allowed(machine, "Migrate")
         if inventory.hosts[move.source].state is HostState.ENTERING_MAINTENANCE:
             self.sim.reached.add("Migrate")
+            if not self._repairs(machine, "Migrate") and "Migrate" in (machine.pool.ways or ()):
+                self._is_the_only_host(machine)
+                self._migrations[machine] = self.vsphere.moving[machine.name]
         peers = [inventory.vms.get(other.name) for other in machine.pool.machines if other is not machine]
         shares = any(vm and vm.powered_on and vm.host == move.host for vm in peers)
         assert yields or not (shares and machine.pool.is_apart), f"{machine.name} is migrated to a peer's host"
@@ -165,6 +171,8 @@ class Judge:
             return self.marked_on[machine]
         if machine.is_deleting or vm is None:
             return None
+        if machine in self._migrations and self.vsphere.moving.get(machine.name) is self._migrations[machine]:
+            return vm.host
         if machine.is_down_by_us:
             return self.shut_down_on[machine]
         return vm.host if node and node.is_cordoned and machine not in self.sim.people.cordoned else None
@@ -256,18 +264,30 @@ class Judge:
         sim = self.sim
         assert not any(is_deleting(obj) for obj in self.api.objects.values()), "a deletion hangs"
         for name, machine in sim.machines.items():
+            if sim.has_opted_out and machine.pool.has_gpu and not machine.boots:
+                continue  # Without us, CAPV may clone it on a host whose device is taken.
             assert machine.is_healthy, f"{name} is not back"
             for kind in (names.MACHINE, capv_names.VSPHERE_MACHINE, capv_names.VSPHERE_VM):
                 target = Ref(kind, "default", name)
                 left = [key for key in annotations_of(self.api.get(target)) if (target, key) not in sim.people.marks]
                 ours = {names.EVACUATION, names.PAUSED, names.SKIP_REMEDIATION, names.REMEDIATE}.intersection(left)
+                if self._waits_for_a_health_check(machine):
+                    ours.discard(names.REMEDIATE)
                 assert not ours, f"{target} keeps {ours}"
+            has_yielded = names.YIELDED in annotations_of(self.api.get(ref(names.MACHINE, name)))
+            assert sim.has_opted_out or not has_yielded, f"{name} never came back to a valid host"
             node = self._node(machine)
             assert node.is_cordoned == (machine in sim.people.cordoned), f"{name} stays cordoned"
             assert not node.annotations, f"the Node {name} keeps {node.annotations}"
         for pool in sim.pools:
             assert len(pool.machines) == pool.replicas, f"{pool.name} has {len(pool.machines)} Machines"
             self._ends_as_it_began(pool)
+
+    def _waits_for_a_health_check(self, machine):
+        """The mark of `repair` or `rebalance` stays if no health check acts on it. That of an evacuation never does."""
+        annotations = annotations_of(self.api.get(ref(names.MACHINE, machine.name)))
+        is_unchecked = names.SKIP_REMEDIATION in annotations or not machine.pool.has_health_check
+        return is_unchecked and annotations.get(names.REMEDIATE) == names.REMEDIATE_BY_US
 
     def _ends_as_it_began(self, pool):
         """Under Shutdown alone, and unless a person, HA or DRS has had a hand in it."""

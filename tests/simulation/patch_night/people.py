@@ -46,7 +46,9 @@ def step_of(obj):
 class People:
     def __init__(self, sim):
         self.sim, self.api, rng = sim, sim.api, sim.rng
-        kinds = rng.choices([*CUES, "crash", "crash", "cancel", "cancel", "freeze_peer"], k=rng.choice([0, 1, 1, 2, 2, 3]))
+        kinds = rng.choices(
+            [*CUES, "crash", "crash", "cancel", "cancel", "freeze_peer"], k=rng.choice([0, 1, 1, 2, 2, 3])
+        )
         ways = {way for pool in sim.pools for way in pool.ways or ()}
         cues = {
             BEFORE,
