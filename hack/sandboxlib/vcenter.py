@@ -89,6 +89,10 @@ class VCenter:
         events = self._events("VmPoweredOnEvent", "DrsVmPoweredOnEvent")
         return {event.vm.name: event.createdTime.timestamp() for event in reversed(events)}
 
+    def asked_to_shut_down(self) -> set[str]:
+        """The VMs whose guests have accepted a request to shut down."""
+        return {event.vm.name for event in self._events("VmGuestShutdownEvent")}
+
     def datastores(self) -> dict[str, set[str]]:
         """Where each VM has its disks, the parents of a linked clone's included."""
         found: dict[str, set[str]] = {}

@@ -23,6 +23,7 @@ _HELM = RunBy("install/test_apiserver.py", "test_helm_installs_upgrades_and_unin
 _REPORTS = RunBy("e2e/test_reports.py", "test_the_reports_say_what_vcenter_has")
 _LEFTOVERS = RunBy("install/test_without_helm.py", "test_what_helm_leaves_behind_can_be_deleted")
 _NIGHT = RunBy("e2e/test_dead_host.py", "test_a_host_dies_the_alerts_hold_and_the_runbook_gets_its_member_replaced")
+_EDGE = RunBy("e2e/evacuation/test_recipe.py", "test_an_edge_site_is_created_upgraded_and_patched")
 _NO_DOCKER = NotRun("the tests have no Docker engine")
 _THE_SUITE = NotRun("it runs the tests")
 
@@ -56,6 +57,9 @@ COMMANDS = {
     "kubectl describe placement MACHINE": _REPORTS,
     "kubectl delete -f crds": _LEFTOVERS,
     "kubectl delete namespace capv-affinity-system": _LEFTOVERS,
+    "kubectl wait kubeadmcontrolplane/cp *": _EDGE,
+    "kubectl patch kubeadmcontrolplane cp *": _EDGE,
+    "kubectl patch machinedeployment md *": _EDGE,
     "govc *": _NIGHT,
     "kubectl delete machine *": _NIGHT,
     "kubectl patch vspherevm *": RunBy("e2e/test_dead_host.py", "test_a_machine_is_replaced_without_removing_its_host"),

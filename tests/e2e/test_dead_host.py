@@ -1,18 +1,13 @@
 """A host dies, and HA restarts nothing. The runbook's commands are read from the manual, and run as they stand."""
 
 import json
-import os
-import subprocess
 
 import pytest
 from pyVmomi import vim
 
-from sandboxlib import ROOT
 from sandboxlib.admin import Write
 from sandboxlib.kube import condition
 from sandboxlib.objects import CAPI, manifest
-from sandboxlib.tools import govc_binary
-from tests.docs.pages import PAGES
 from tests.e2e.support.builders import (
     CLUSTER,
     HOST_KEY,
@@ -23,6 +18,7 @@ from tests.e2e.support.builders import (
     only_on,
     prefers_hosts,
 )
+from tests.e2e.support.manual import from_manual, shell
 from tests.install.prometheus import prometheus
 from tests.install.rendering import alert_rules
 
@@ -32,24 +28,6 @@ HOSTS = ("c1-b", "c1-c", "c1-d", "c1-e")
 """The VM template is on c1-a, and would be removed with it."""
 APART = apart(HOST_KEY) | only_on(*HOSTS)
 UNREACHABLE = {("node.kubernetes.io/unreachable", effect) for effect in ("NoSchedule", "NoExecute")}
-
-
-def shell(site, script, **variables):
-    """Run a script as a user of the sandbox would, with an administrator's login for govc."""
-    folder = site.sandbox.folder
-    env = {"PATH": os.defpath, "HOME": str(folder.state), "NAMESPACE": site.name, **variables}
-    if "govc" in script:
-        login = (span for span in PAGES[ROOT / "docs/sandbox.md"].spans if span.startswith("GOVC_"))
-        script = f"export {' '.join(login)} GOVC_PERSIST_SESSION=false\n{script}"
-        env["PATH"] += f":{govc_binary().parent}"
-    result = subprocess.run(["sh", "-ec", f'. "$0"\n{script}', folder.env], env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def from_manual(page, start):
-    (block,) = (block for block in PAGES[ROOT / "docs" / page].blocks if block.text.startswith(start))
-    return block.text
 
 
 def runbook(site, start, **variables):

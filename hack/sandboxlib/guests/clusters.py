@@ -34,28 +34,34 @@ def supply_secrets(folder: Folder, kube: Kube) -> None:
     """Runs for ever, apart from the VMs: Cluster API waits half a minute if it looks for a kubeconfig too soon."""
     changed = threading.Event()
     clusters = Mirror(kube, "Cluster", changed)
-    supplied: set[str] = set()
+    supplied: set[tuple[str, bool]] = set()
     while changed.wait():
         changed.clear()
         for cluster in clusters.objects().values():
             metadata = cluster["metadata"]
-            if metadata["uid"] in supplied or "deletionTimestamp" in metadata:
+            need = metadata["uid"], _uses_kubeadm(cluster)  # A Cluster may get its control plane later.
+            if need in supplied or "deletionTimestamp" in metadata:
                 continue
             try:
                 for secret in _secrets(folder, cluster):
                     kube.apply(secret)
-                supplied.add(metadata["uid"])
+                supplied.add(need)
             except KubeError as error:
                 print(error)
                 time.sleep(0.2)
                 changed.set()
 
 
+def _uses_kubeadm(cluster: Object) -> bool:
+    spec = cluster["spec"]
+    return spec.get("controlPlaneRef", {}).get("kind") == "KubeadmControlPlane" or "topology" in spec
+
+
 def _secrets(folder: Folder, cluster: Object) -> list[Object]:
     """They are Opaque, which tells KubeadmControlPlane to leave the kubeconfig alone. Nothing uses the etcd pair."""
     namespace, name, uid = (cluster["metadata"][field] for field in ("namespace", "name", "uid"))
     contents = {"kubeconfig": {"value": _kubeconfig(folder, name)}}
-    if cluster["spec"].get("controlPlaneRef", {}).get("kind") == "KubeadmControlPlane" or "topology" in cluster["spec"]:
+    if _uses_kubeadm(cluster):
         contents["etcd"] = {"tls.crt": (folder.pki / "ca.crt").read_text()}
         contents["apiserver-etcd-client"] = {file: (folder.pki / file).read_text() for file in ("tls.crt", "tls.key")}
     owner = {"apiVersion": cluster["apiVersion"], "kind": "Cluster", "name": name, "uid": uid}

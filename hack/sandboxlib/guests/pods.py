@@ -1,28 +1,34 @@
 """What the scheduler and the kubelets would do for Pods, so that a drain has something to evict. No container runs."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from sandboxlib.guests.nodes import GUEST, MIRROR
 from sandboxlib.kube import Kube, KubeError, Object, condition
 from sandboxlib.objects import manifest
 
 
-def sync(kube: Kube, pods: Collection[Object], nodes: Iterable[Object]) -> None:
+def sync(kube: Kube, pods: Iterable[Object], nodes: Iterable[Object]) -> None:
     ours = {node["metadata"]["name"]: node for node in nodes if GUEST in node["metadata"].get("labels", {})}
-    load = Counter(pod["spec"].get("nodeName") for pod in pods)
     for pod in pods:
         node_name = pod["spec"].get("nodeName")
         try:
-            if node_name is None:
-                if fitting := [name for name, node in ours.items() if _fits(pod, node)]:
-                    chosen = min(fitting, key=lambda name: (load[name], name))
-                    _bind(kube, pod, chosen)
-                    load[chosen] += 1
+            if node_name is None and any(_fits(pod, node) for node in ours.values()):
+                _schedule(kube, pod)
             elif node_name in ours and MIRROR not in pod["metadata"].get("annotations", {}):
                 _run(kube, pod, kubelet_runs=_is_ready(ours[node_name]))
         except KubeError as error:  # One Pod's trouble must not stop the others.
             print(error)
+
+
+def _schedule(kube: Kube, pod: Object) -> None:
+    """It reads afresh, because our copies may lack a cordon or the last binding, and tests count on both."""
+    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+    load = Counter(other["spec"].get("nodeName") for other in kube.items("Pod", namespace))
+    if fitting := [node["metadata"]["name"] for node in kube.items("Node", None, GUEST) if _fits(pod, node)]:
+        target = {"kind": "Node", "name": min(fitting, key=lambda node: (load[node], node))}
+        binding = manifest("v1", "Binding", namespace, name, target=target)
+        kube.request("POST", kube.path("Pod", namespace, f"{name}/binding"), binding)
 
 
 def _fits(pod: Object, node: Object) -> bool:
@@ -34,12 +40,6 @@ def _fits(pod: Object, node: Object) -> bool:
         and not (is_tainted or node["spec"].get("unschedulable"))
         and pod["spec"].get("nodeSelector", {}).items() <= node["metadata"]["labels"].items()
     )
-
-
-def _bind(kube: Kube, pod: Object, node_name: str) -> None:
-    namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
-    binding = manifest("v1", "Binding", namespace, name, target={"kind": "Node", "name": node_name})
-    kube.request("POST", kube.path("Pod", namespace, f"{name}/binding"), binding)
 
 
 def _run(kube: Kube, pod: Object, *, kubelet_runs: bool) -> None:

@@ -29,6 +29,7 @@ class Site:
         self.name = f"site-{secrets.token_hex(3)}"
         self.user = sandbox.vcsim.username
         """Who the Clusters that are added from now on log in as."""
+        self.is_closed = False
         self._abandoned = abandoned
         self._global_policies: set[str] = set()
         fields = {key: value for key, value in inventory.items() if key != "computeClusters"}
@@ -40,6 +41,7 @@ class Site:
 
     def close(self) -> None:
         """Deleting a Machine costs as much CPU as making it, so they are only put out of every controller's way."""
+        self.is_closed = True
         self.patch("Namespace", self.name, {"metadata": {"labels": {"capv-affinity.io/ignore": ""}}})
         for cluster in self.items("Cluster"):
             self.patch("Cluster", cluster["metadata"]["name"], {"spec": {"paused": True}})
