@@ -15,8 +15,10 @@ def quorum_waits_for(state: MachineState, context: RemediationContext) -> str:
     quorum = [each for each in (*snapshot.everyone, *snapshot.elsewhere) if each.machine.is_in_quorum_of(machine)]
     if not quorum:
         return ""
-    # A rollout whose new Machine has no host stands still until this host is back, so waiting for it would never end.
-    stalled = [each for each in quorum if not is_member(each) and _has_no_host(each, context)]
+    # A rollout whose new Machine has no host, or cannot be cloned to a datastore that only this host reaches, stands
+    # still until this host is back. Waiting for it would never end.
+    joining = (each for each in quorum if not is_member(each))
+    stalled = [each for each in joining if _has_no_host(each, context) or _cannot_be_cloned(each)]
     members = sorted((each for each in quorum if each not in stalled), key=lambda each: each.machine.name)
     for other in members:
         if other is not state and (what := _not_healthy(other, state, context)):
@@ -40,6 +42,10 @@ def pool_waits_for(state: MachineState, context: RemediationContext) -> str:
 def _has_no_host(state: MachineState, context: RemediationContext) -> bool:
     obstacle = context.schedule.obstacles.get(state.machine.key)
     return not state.is_released and obstacle is not None and obstacle.reason is Reason.UNSCHEDULABLE
+
+
+def _cannot_be_cloned(state: MachineState) -> bool:
+    return not state.is_released and state.vm is None and bool(state.holds.status.clone_failure)
 
 
 def _is_scaling(states: Sequence[MachineState]) -> bool:

@@ -60,9 +60,11 @@ class _Planner:
         foreign = [state for state in snapshot.elsewhere if self._has_to_leave(state)]
         ready = {state.machine.key for state in (*foreign, *filter(self._could_start, leaving))}
         everyone = [*snapshot.everyone, *snapshot.elsewhere]
-        self._turns = Turns(context.inventory, everyone, [*leaving, *foreign], ready)
+        going_back = [state for state in leaving if state.machine.key in ready and self._can_go_back(state)]
+        self._turns = Turns(context.inventory, everyone, [*leaving, *foreign], ready, going_back)
+        first = {s.machine.identity.own_cluster: s for s in going_back if not self._turns.why_not_yet(s)}
         returning = {key for key, each in of_maintenance.items() if each.destination}
-        self._migrating = {
+        self._migrating = first | {
             state.machine.identity.own_cluster: state
             for state in everyone
             if state.machine.key in returning or self._is_migrating(state)
@@ -178,6 +180,12 @@ class _Planner:
         key = state.machine.key
         is_free = not state.paused and self._context.is_certain(state)
         return is_free and self._choices[key].way is not None and not self._waits_for[key]
+
+    def _can_go_back(self, state: MachineState) -> bool:
+        """Return whether a VM that has yielded to the maintenance of another host now has a valid host again."""
+        choice, host = self._choices[state.machine.key], self._context.inventory.hosts[state.host or ""]
+        has_a_host = choice.way is Way.MIGRATE and choice.target and not (choice.yields or choice.target.is_retry)
+        return bool(has_a_host) and state.machine.yielded_from not in ("", host.name)
 
     def _is_migrating(self, state: MachineState) -> bool:
         """A migration that an earlier leader started shows only as a task on the VM."""

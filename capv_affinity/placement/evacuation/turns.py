@@ -26,9 +26,15 @@ class Work(NamedTuple):
 
 class Turns:
     def __init__(
-        self, inventory: Inventory, everyone: Sequence[MachineState], waiting: Iterable[MachineState], ready: Set[str]
+        self,
+        inventory: Inventory,
+        everyone: Sequence[MachineState],
+        waiting: Iterable[MachineState],
+        ready: Set[str],
+        going_back: Iterable[MachineState] = (),
     ) -> None:
-        """`waiting` has the VMs that we have to get off their hosts, and `ready` the keys of those that could start."""
+        """`waiting` has the VMs that we have to get off their hosts, and `ready` the keys of those that could start.
+        `going_back` has those that have yielded and now have a valid host, which no other VM should take first."""
         self._inventory = inventory
         self._clusters_on: dict[str, set[Peers]] = defaultdict(set)
         could_start = set()
@@ -39,7 +45,8 @@ class Turns:
         self._work = _begun(inventory, everyone, set().union(*self._clusters_on.values()))
         hosts = sorted((inventory.hosts[id] for id in self._clusters_on), key=lambda host: host.path)
         begun = {work.host_id for work in self._work.values()}
-        for host in sorted(hosts, key=lambda host: host.id not in begun):
+        urgent = {state.host for state in going_back}
+        for host in sorted(hosts, key=lambda host: (host.id not in begun, host.id not in urgent)):
             clusters = self._clusters_on[host.id]
             if host.id in begun or (host.id in could_start and clusters.isdisjoint(self._work)):
                 self._work = dict.fromkeys(clusters, Work(host.id, host.name)) | self._work
@@ -61,7 +68,11 @@ class Turns:
 def _begun(inventory: Inventory, everyone: Sequence[MachineState], waiting: Set[Peers]) -> dict[Peers, Work]:
     """Return the work that has begun in each Cluster. If a late write has begun a second host, the work that is harder
     to undo goes on."""
-    out_of_service = {host.name: host.id for host in inventory.hosts.values() if host.state is not HostState.CONNECTED}
+    out_of_service = {
+        (host.datacenter, host.name): host.id
+        for host in inventory.hosts.values()
+        if host.state is not HostState.CONNECTED
+    }
     found: dict[Peers, list[tuple[int, float, Work]]] = defaultdict(list)
     for state in everyone:
         cluster = state.machine.identity.own_cluster
@@ -71,14 +82,15 @@ def _begun(inventory: Inventory, everyone: Sequence[MachineState], waiting: Set[
 
 
 def _work_on(
-    state: MachineState, inventory: Inventory, out_of_service: Mapping[str, str]
+    state: MachineState, inventory: Inventory, out_of_service: Mapping[tuple[str, str], str]
 ) -> tuple[int, float, Work] | None:
     record, machine = state.evacuation, state.machine
     if machine.is_deleting and not (record and state.is_running and state.host == record.host_id):
         return None
     if record:
         return _EASY_TO_UNDO.get(record.step, 0), record.since, Work(record.host_id, record.host)
-    if host := out_of_service.get(machine.yielded_from):
+    current = inventory.hosts.get(state.host or "")
+    if current and (host := out_of_service.get((current.datacenter, machine.yielded_from))):
         return 3, float(state.host == host), Work(host, machine.yielded_from)
     source = inventory.hosts.get(state.moving.source) if state.moving and state.moving.live else None
     if source and source.state is HostState.ENTERING_MAINTENANCE:

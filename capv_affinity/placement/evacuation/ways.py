@@ -89,9 +89,12 @@ class _Chooser:
         willing = (state for state in asking if Way.MIGRATE in _ways(state) and not state.machine.do_not_disrupt)
         self._migratable = {state.machine.key for state in willing if not why_immovable(state, self.inventory)}
         choices = {}
-        for state in sorted(
-            asking, key=lambda s: (s.machine.evacuation is None, s.host not in begun, s.machine.priority)
-        ):
+
+        def order(state: MachineState) -> tuple[object, ...]:
+            machine = state.machine
+            return machine.evacuation is None, state.host not in begun, not machine.yielded_from, machine.priority
+
+        for state in sorted(asking, key=order):
             key = state.machine.key
             choices[key] = choice = self._choose(state)
             self._migratable.discard(key)

@@ -1,5 +1,6 @@
 """When a VM may go: the quorum, and the turns that hosts take."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -8,6 +9,7 @@ from capv_affinity.api import names
 from capv_affinity.inventory.model import HostState
 from capv_affinity.model.evacuation import EvacuationRecord, Step
 from capv_affinity.model.sessions import SessionId
+from capv_affinity.providers.capv import capv_names
 from tests import builders
 from tests.builders import prefers_apart
 from tests.unit.day_two.night import Night, shuts_down
@@ -175,3 +177,46 @@ def test_a_dead_workload_cluster_delays_no_other():
     night.enter("h1")
 
     assert night.off() == ["a"]
+
+
+def test_a_member_does_not_wait_for_a_rollout_whose_clone_fails():
+    """With local disks, CAPV cannot clone while the host of the template's datastore is entering maintenance."""
+    night = Night(surge="ShareWithOutgoing")
+    night.report("a b c", UpToDate=False)
+    night.enter("h1")
+    night.add_machines("new", owner=night.owner, labels={names.CONTROL_PLANE: ""})
+    night.settle(until=lambda: night.get(capv_names.VSPHERE_VM, "new"))
+    night.settle(capv=False)
+    assert night.note("a").endswith("waits for new of its quorum to be healthy")
+
+    failed = {"type": "VirtualMachineProvisioned", "reason": "TaskFailed", "message": "no host is compatible"}
+    night.patch(capv_names.VSPHERE_VM, "new", {"status": {"conditions": [failed]}})
+    night.settle(capv=False)
+
+    assert night.off() == ["a"]
+
+
+@pytest.mark.parametrize("first", ["h1", "h2", "h3"])
+def test_a_vm_that_has_yielded_goes_back_before_the_next_host_sends_another_there(first):
+    night = Night(evacuation=["Migrate"], maintenance="Yield")
+    home = night.hosts()
+    night.enter(first)
+    night.enter(" ".join({"h1", "h2", "h3"} - {first}))
+
+    for _ in home:
+        (emptied,) = night.in_maintenance()
+        night.leave(emptied)
+
+    assert (night.hosts(), night.traces()) == (home, set())
+
+
+def test_a_host_of_the_same_name_in_another_datacenter_does_not_hold_a_turn():
+    night = Night(evacuation=["Migrate"], maintenance="Yield")
+    night.enter("h1")
+    namesake = builders.host("far", state=HostState.MAINTENANCE)
+    night.vcenter.hosts["far"] = replace(namesake, datacenter="other", path="/other/host/c1/h1")
+    night.enter("h2")
+
+    night.leave("h1")
+
+    assert night.in_maintenance() == ["far", "h2"]
