@@ -24,12 +24,24 @@ _REPORTS = RunBy("e2e/test_reports.py", "test_the_reports_say_what_vcenter_has")
 _LEFTOVERS = RunBy("install/test_without_helm.py", "test_what_helm_leaves_behind_can_be_deleted")
 _NIGHT = RunBy("e2e/test_dead_host.py", "test_a_host_dies_the_alerts_hold_and_the_runbook_gets_its_member_replaced")
 _EDGE = RunBy("e2e/evacuation/test_recipe.py", "test_an_edge_site_is_created_upgraded_and_patched")
+_NODES = RunBy("nodes/test_sandbox.py", "test_the_manuals_lines_store_a_login_and_spread_the_masters")
 _NO_DOCKER = NotRun("the tests have no Docker engine")
 _THE_SUITE = NotRun("it runs the tests")
 
 COMMANDS = {
     # `*` stands for anything.
     "capv-affinity audit -A": _REPORTS,
+    "capv-affinity audit --nodes": _NODES,
+    "capv-affinity check --nodes *": _NODES,
+    "capv-affinity explain --nodes *": RunBy("nodes/test_commands.py", "test_explain_shows_the_hosts_of_one_node"),
+    "capv-affinity release --nodes *": RunBy(
+        "nodes/test_controller.py", "test_check_and_release_cover_an_installation"
+    ),
+    "export GOVC_URL=*": NotRun("it only sets variables"),
+    "sed -n *": _NODES,
+    "kubectl apply -f -": _NODES,
+    "kubectl create secret generic capv-affinity-vcenter *": _NODES,
+    "kubectl create namespace capv-affinity-system": _LEFTOVERS,
     "capv-affinity explain *": _REPORTS,
     "capv-affinity plan --live *": RunBy("e2e/test_live_plan.py", "test_a_scale_up"),
     "capv-affinity check -A*": RunBy(

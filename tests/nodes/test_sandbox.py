@@ -14,7 +14,9 @@ from tests.nodes.cluster import MASTERS
 
 
 def line_with(text):
-    (found,) = (line.text for block in PAGES[ROOT / "docs/nodes.md"].blocks for line in block.lines if text in line.text)
+    (found,) = (
+        line.text for block in PAGES[ROOT / "docs/nodes.md"].blocks for line in block.lines if text in line.text
+    )
     return found
 
 
