@@ -64,7 +64,9 @@ def add_vcenter_options(parser: argparse.ArgumentParser) -> None:
 def add_node_options(parser: argparse.ArgumentParser, *refused: str) -> argparse._ArgumentGroup:
     """Add `--nodes` and the options that need it. `refused` are the options that cannot go with it."""
     group = parser.add_argument_group(
-        "a cluster without Cluster API", "With --nodes, -n names the namespace that capv-affinity is installed in."
+        "a cluster without Cluster API",
+        "With --nodes, -n names the namespace that capv-affinity is installed in. --shared-vcenter names the "
+        "Secret's servers to use, or further servers for your own login.",
     )
     add = group.add_argument
     add("--nodes", action="store_true", help="the machines are this cluster's own Nodes")

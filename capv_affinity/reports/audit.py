@@ -213,7 +213,7 @@ def _doubts(vcenter: VCenter, scope: Scope) -> Iterator[str]:
     """Warn of the Machines that the pools leave out, or count as up, although their host is in trouble."""
     for state in (state for source in vcenter.sources for state in source.states if scope.includes(state.machine)):
         host = vcenter.hosts.get(state.vm.host or "") if state.vm else None
-        if host and host.is_down and state.machine.is_deleting:
+        if host and host.is_down and state.machine.is_deleting and state.machine.holds:
             yield (
                 f"{state.machine.title} cannot be deleted while its host {host.domain.name} is "
                 'disconnected; see the runbook "A host that never comes back"'

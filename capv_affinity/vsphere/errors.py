@@ -28,8 +28,9 @@ class CertificateError(VCenterError):
 class UntrustedError(CertificateError):
     def __init__(self, cause: str) -> None:
         super().__init__(
-            f"{cause}; set spec.thumbprint on the VSphereCluster (for shared credentials, --shared-vcenter "
-            "SERVER=THUMBPRINT), or run the controller with --vcenter-ca-file or --insecure-skip-vcenter-verification"
+            f"{cause}; set spec.thumbprint on the VSphereCluster (for shared credentials or with --nodes, "
+            "--shared-vcenter SERVER=THUMBPRINT), or run the controller with --vcenter-ca-file or "
+            "--insecure-skip-vcenter-verification"
         )
         self.cause = cause
         """The message without the advice, which applies only to the controller."""

@@ -111,6 +111,7 @@ def test_a_missing_vm_is_a_problem_and_bare_metal_a_warning(cluster, site):
     assert (explained.code, explained.out.splitlines()[0]) == (1, "Node lost is on no known host")
     checked = cluster.command("check", "--only", "vcenter", "-o", "json")
     assert [each["objects"] for each in checked.json["checks"] if each["status"] == "failed"] == [["lost"]]
+    assert "no VM was found for lost" in cluster.command("release", "--remove-rules").err
 
 
 def test_the_wrong_vcenter_does_not_pass(cluster, site):
@@ -162,6 +163,7 @@ def test_a_certificate_has_to_be_trusted_in_one_of_three_ways(cluster, site, tmp
         "--insecure-skip-vcenter-verification",
     )
     assert [run("audit", "--nodes", way).code for way in ways] == [0, 0, 0]
+    assert run("audit", "--nodes", "--thumbprint", site.vcsim.thumbprint).code == 0
 
 
 def test_missing_or_wrong_credentials_are_named_and_never_shown(cluster, site):
@@ -171,6 +173,8 @@ def test_missing_or_wrong_credentials_are_named_and_never_shown(cluster, site):
 
     cluster.store(site.keys() | {"password": "hunter2"})
 
+    assert cluster.command("audit", f"--vcenter-secret={nodes.SECRET}").refusal.startswith("--username needs")
+    assert cluster.command("check", "--only=vcenter").code == 0
     for command in ("audit", "check"):
         result = run(command, "--nodes")
         assert (result.code, "was refused" in result.err, "hunter2" in result.err) == (2, True, False)

@@ -56,11 +56,21 @@ def logins_in_secret(client: Client, options: argparse.Namespace) -> Logins:
             raise UnusableError(f"--vcenter-secret: {error}") from None
         advice = "use --server, GOVC_URL or VSPHERE_SERVER with your credentials, or --vcenter-secret"
         raise UnusableError(f"no vCenter is given: {advice} ({error})") from None
-    for user in named_servers(options, os.environ):
+    for flag in ("username", "password"):
+        if getattr(options, flag):
+            raise UnusableError(f"--{flag} needs --server, and cannot be used with --vcenter-secret")
+    users = named_servers(options, os.environ)
+    if options.server and server_name(users[0].server) not in logins:
+        raise UnusableError(f"--server: {secret_of(options)} has no login for {users[0].server}")
+    if not users and (thumbprint := options.thumbprint or os.environ.get("VSPHERE_TLS_THUMBPRINT")):
+        if len(logins) > 1:
+            raise UnusableError(
+                "there are several vCenters, so give each thumbprint as --shared-vcenter SERVER=THUMBPRINT"
+            )
+        users = [NamedServer(server, thumbprint=thumbprint) for server in logins]
+    for user in users:
         if isinstance(login := logins.get(server_name(user.server)), Endpoint):
             logins[login.server] = _with_certificate_settings(login, user)
-    if options.thumbprint and not named_servers(options, os.environ):
-        raise UnusableError("--thumbprint needs --server; or give --shared-vcenter SERVER=THUMBPRINT")
     return logins
 
 

@@ -70,7 +70,7 @@ def _vcenters(client: Client, options: argparse.Namespace) -> list[Section]:
 
 
 def _logins(client: Client, options: argparse.Namespace) -> tuple[Logins, list[Result]]:
-    """Return the controller's logins. If they cannot be had, say why, and return the user's."""
+    """Return the controller's logins. If they cannot be had, or `--server` asks for others, return the user's."""
     secret, has_own = secret_of(options), bool(named_servers(options, os.environ))
     try:
         read_logins(client, secret, trust_of(options))
@@ -79,6 +79,8 @@ def _logins(client: Client, options: argparse.Namespace) -> tuple[Logins, list[R
         advice = "" if options.vcenter_secret else "; --vcenter-secret names another Secret"
         failed = [Result("Secret", Status.FAILED, f"{error}{advice}")] if is_needed else []
         return own_logins(options) if has_own else {}, failed
+    if options.server and not options.vcenter_secret:
+        return own_logins(options), []
     logins = logins_in_secret(client, options)
     failed = [Result("Secret", Status.FAILED, login.reason) for login in logins.values() if isinstance(login, Unknown)]
     return logins, failed or [Result("Secret", Status.OK, f"{secret} has a login for {some_of([*logins], 6)}")]

@@ -16,6 +16,7 @@ from capv_affinity.model.actions import Verb, Write
 from capv_affinity.providers.capv.release_job import Report
 from capv_affinity.providers.nodes.provider import NodeProvider
 from capv_affinity.providers.nodes.release import leftovers
+from capv_affinity.terminal.words import some_of
 from capv_affinity.vsphere.connection import Endpoint
 
 
@@ -56,6 +57,8 @@ def _remove_rules(client: Client, objects: Objects, options: argparse.Namespace,
     logins = logins_of(client, options)
     fleet = read_fleet(objects, logins, options)
     report.failures.extend(fleet.failures)
+    if lost := [each.name for each in fleet.machines if each.vm_lookup.problem and not each.vm_lookup.candidates]:
+        report.warnings.append(f"no VM was found for {some_of(lost, 6)}; if it is in another vCenter, its rules stay")
     sweep = Sweep(report, dry_run=options.dry_run, void=True, mark=NodeProvider.rule_mark)
     for server in fleet.inventories:
         login = logins[server]
