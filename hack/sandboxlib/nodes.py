@@ -1,8 +1,10 @@
 """A cluster without Cluster API: Nodes for the VMs of a vCenter, and `run --nodes` as the chart has it."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import closing
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -88,10 +90,15 @@ def is_for_nodes(folder: Folder) -> bool:
 
 def rendered(values: Mapping[str, Any], *, hook: bool = False) -> list[Object]:
     """What Helm installs apart from the CRDs, or what its uninstall hook does."""
-    templates = chart.render({**values, "crds": {"install": False}})
+    templates = _templates(json.dumps(values))
     return manifests.parse(
         *(t for name, texts in templates.items() if (name == "uninstall.yaml") == hook for t in texts)
     )
+
+
+@cache
+def _templates(values: str) -> dict[str, list[str]]:
+    return chart.render(json.loads(values) | {"crds": {"install": False}})
 
 
 def controller(folder: Folder, kube: Kube, values: Mapping[str, Any]) -> tuple[Command, dict[str, str]]:

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 import urllib3
+from pyVmomi import vim
 
 from sandboxlib import nodes
 from sandboxlib.chart import NAMESPACE
@@ -45,6 +46,17 @@ class Site:
     def ask(self, question, *arguments):
         with closing(VCenter(self.vcsim, self.name)) as vcenter:
             return getattr(vcenter, question)(*arguments)
+
+    def keep_apart(self, rules):
+        """Add an anti-affinity rule of each name, as somebody else would."""
+        with closing(VCenter(self.vcsim, self.name)) as vcenter:
+            vms = {fields["name"]: vm for vm, fields in vcenter.read(vim.VirtualMachine, "name").items()}
+            (compute_cluster,) = vcenter.read(vim.ClusterComputeResource, "name")
+            for name, members in rules.items():
+                rule = vim.cluster.AntiAffinityRuleSpec(name=name, enabled=True, vm=[vms[vm] for vm in members])
+                spec = vim.cluster.ConfigSpecEx(rulesSpec=[vim.cluster.RuleSpec(operation="add", info=rule)])
+                task = compute_cluster.ReconfigureComputeResource_Task(spec, True)
+                wait_for("the rule", lambda task=task: task.info.state == "success")
 
     def hosts(self):
         return {vm: host.name for vm, host in self.ask("vms").items()}

@@ -114,6 +114,18 @@ def test_a_missing_vm_is_a_problem_and_bare_metal_a_warning(cluster, site):
     assert "no VM was found for lost" in cluster.command("release", "--remove-rules").err
 
 
+def test_a_management_clusters_rule_is_reported_and_outlasts_release(cluster, site):
+    cluster.join(site, SPREAD)
+    theirs, ours = "capv-affinity-prod-1a2b3c4d-0", "capv-affinity-_nodes-local-control-plane-1a2b3c4d-0"
+    site.keep_apart({theirs: ["master-0", "master-1"], ours: ["master-1", "master-2"], "by hand": sorted(SPREAD)})
+
+    audit = cluster.command("audit", "-o", "json").json
+
+    assert ("suggestedPolicies" in audit, [theirs in text for text in audit["warnings"]]) == (False, [True])
+    assert cluster.command("release", "--remove-rules").code == 0
+    assert {rule.name for rule in site.ask("rules")} == {theirs, "by hand"}
+
+
 def test_the_wrong_vcenter_does_not_pass(cluster, site):
     nodes.register(cluster.kube, nodes.node("talos", "metal", METAL, is_master=True))
 
