@@ -103,6 +103,14 @@ class PatchNight:
         machine.boots, machine.is_running = machine.boots + 1, True
 
     def run(self):
+        try:
+            self._run()
+        except Exception as error:
+            error.add_note(f"in PatchNight({self.seed})")
+            raise
+        return self
+
+    def _run(self):
         administrator, people = self.administrator, self.people
         self._adopt()
         people.prepare()
@@ -118,7 +126,6 @@ class PatchNight:
         assert not administrator.to_patch
         self.judge.at_rest()
         self._writes_nothing()
-        return self
 
     def _adopt(self):
         """The controller has been running for some time."""
