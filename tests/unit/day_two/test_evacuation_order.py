@@ -170,6 +170,17 @@ def test_the_last_valid_host_goes_to_a_vm_on_the_host_that_has_begun():
     assert night.in_maintenance() == ["h2"]
 
 
+def test_a_migration_that_an_earlier_leader_has_started_keeps_the_turn():
+    night = Night(site=4)
+    night.add_workers({"w": "h4"}, {"evacuation": ["Migrate"]})
+    night.vcenter.change_vm("w", busy=True)
+
+    night.enter("h1 h4")
+
+    assert night.traces() == set()
+    assert night.note("a").endswith("waits for its Cluster to finish with h4")
+
+
 def test_a_dead_workload_cluster_delays_no_other():
     night = two_clusters(share_a_login=True)
     night.silent.add("other")
