@@ -171,6 +171,8 @@ class Answer(NamedTuple):
     action: ShutDown | NodeCall
     time: float
     report: NodeReport | None = None
+    lasted: float = 0.0
+    """The seconds for which the calls with this action's key have succeeded without a break."""
 
 
 def move_key(vm_object: Ref) -> Hashable:

@@ -51,10 +51,11 @@ class Attempts:
         self._ended[key] = now
         previous = self.failures.pop(key, None)
         conflicts, _ = self._conflicts.pop(key, (0, now))
-        self.answers.pop(key, None)
+        earlier = self.answers.pop(key, None)
         if error is None:
             if isinstance(action, ShutDown | NodeCall):
-                self.answers[key] = Answer(action, now, report)
+                lasted = earlier.lasted + now - earlier.time if earlier else 0.0
+                self.answers[key] = Answer(action, now, report, lasted)
             return None
         if error.cause is Cause.CONFLICT:
             self._conflicts[key] = conflicts + 1, now

@@ -11,6 +11,8 @@ POLL = 3.0
 """Seconds between calls."""
 FRESH = 30.0
 """We go on from a report only while it is at most this many seconds old."""
+NODE_GRACE = 60.0
+"""Seconds that a working control plane may take to notice that a kubelet is silent. Kubernetes' default is 50."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class NodeCalls:
     def failure(self) -> str:
         failure = self.snapshot.failures.get(self._key)
         return failure.message if failure else "" if self.node else "the Machine's status names no Node"
+
+    @property
+    def is_monitored(self) -> bool:
+        """Whether the cluster has answered for so long that a Ready cannot be left over from before an outage."""
+        return self._answer is not None and self._answer.lasted >= NODE_GRACE
 
     def confirmed_by(self, task: NodeTask) -> NodeReport | None:
         """Return the latest report if it is recent and from `task`, and no call is running that could outdate it."""

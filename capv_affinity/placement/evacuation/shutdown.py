@@ -137,7 +137,8 @@ class Shutdown:
         may_still_stop = not has_booted_again and self._now < self.record.since + GUEST_PATIENCE
         if not may_still_stop and (write := self.automation.unpause()):
             return replace(doing, action=write)
-        if may_still_stop or not (report and report.is_ready):
+        is_ready = report is not None and report.is_ready and (has_booted_again or self._node.is_monitored)
+        if may_still_stop or not is_ready:
             return self._calling(NodeTask.READ, doing, Reason.NOT_BACK_FROM_MAINTENANCE)
         if self._is_uncordoned():
             return self._go_to(Step.SETTLING, doing)

@@ -45,6 +45,8 @@ class Controller(Process):
         """Whether an action has ended that the next one may be waiting for."""
         self.wake_at = None
         """When the next step is due. The end of a status write only sets this, so that it shares a step."""
+        self.awaits_a_node = False
+        """Whether its last call only read a Node. It then has to remember its answers, so it may not sleep for long."""
         self.has_reread = False
         """Whether a new reading has come that shows nothing new."""
         self._inputs_of, self._reports, self._drains = {}, {}, {}
@@ -131,6 +133,7 @@ class Controller(Process):
 
     def _call(self, action):
         node, workload = action.node, self.sim.workloads[action.node.cluster]
+        self.awaits_a_node = action.task is NodeTask.READ
         if action.task is NodeTask.DRAIN:
             drain = self._drains.setdefault(node, Drain(node.name, CONTROLLER_POD))
             self._reports[action.key] = result_of(drain.run_round(workload, self.clock()))

@@ -178,7 +178,7 @@ class PatchNight:
             return self.now + 1
         if controller.wake_at is None or idle > PATIENCE or controller.wake_at > self.now + 4 * PATIENCE:
             return None
-        return max(controller.wake_at, self.now + 8 * idle)
+        return max(controller.wake_at, self.now + (min(8 * idle, 90) if controller.awaits_a_node else 8 * idle))
 
     def _state(self):
         kinds = names.MACHINE, capv_names.VSPHERE_MACHINE, capv_names.VSPHERE_VM

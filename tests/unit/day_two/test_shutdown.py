@@ -128,6 +128,23 @@ def test_a_guest_that_never_stops_is_handed_back_after_a_cancellation():
     assert (night.hosts(), night.traces()) == (HOME, set())
 
 
+def test_a_ready_node_with_its_old_boot_id_is_not_trusted_just_after_an_outage_of_its_cluster():
+    night = Night()
+    night.enter("h1")
+    night.silent.add("prod")
+    night.leave("h1")
+    night.nodes["a"].boots = 1  # Nothing has updated the Node since the shutdown.
+    night.wait(600)
+
+    night.silent.clear()
+    night.wait(60)
+
+    assert (night.step_of("a"), night.nodes["a"].cordon) == (Step.STARTING, "us")
+    night.nodes["a"].boots = 2
+    night.wait(5)
+    assert night.nodes["a"].cordon == ""
+
+
 def test_what_others_have_set_stays():
     night = Night()
     night.nodes["a"].cordon = "a person"
