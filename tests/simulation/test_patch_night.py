@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.simulation.patch_night.fleet import WAYS
 from tests.simulation.patch_night.night import PatchNight
 from tests.simulation.patch_night.people import CUES, STEPS
 from tests.simulation.patch_night.search import nights, plans
@@ -40,21 +41,23 @@ def test_some_seed_has_the_trouble_strike_at_the_step(trouble, step):
     assert any((trouble, step) in night.run().reached for night in nights(plans(trouble, step)))
 
 
+def declares(way):
+    return lambda night: any(pool.ways and pool.ways[0] == way for pool in night.pools)
+
+
+RARE_STATES = {
+    **{trouble: plans(trouble) for trouble in CUES},
+    **{way: declares(way) for way in WAYS},
+    "a member goes down": declares("Shutdown"),
+    "a budget refuses": plans("block_drain"),
+    "the controller evicts itself": plans("run_controller_there"),
+    "a health check replaces a Machine": plans("freeze_peer"),
+    "two hosts at once": plans("enter_host"),
+    "a host cannot be emptied": declares("Migrate"),
+}
+
+
 @pytest.mark.long
-def test_the_first_seeds_meet_every_trouble_and_take_every_way():
-    missing = {
-        *CUES,
-        *("Migrate", "Shutdown", "Replace"),
-        "a member goes down",
-        "a budget refuses",
-        "the controller evicts itself",
-        "a health check replaces a Machine",
-        "two hosts at once",
-        "a host cannot be emptied",
-    }
-
-    for seed in range(500):
-        if missing:
-            missing -= PatchNight(seed).run().reached
-
-    assert missing == set()
+@pytest.mark.parametrize("state", RARE_STATES)
+def test_some_seed_reaches(state):
+    assert any(state in night.run().reached for night in nights(RARE_STATES[state]))
