@@ -77,10 +77,6 @@ class Automation(Protocol):
     def is_paused_by_another(self) -> bool:
         """Whether somebody else has paused the provider for this VM, so that nothing would power it on again."""
 
-    @property
-    def is_skipped_by_another(self) -> bool:
-        """Whether somebody else has suspended the machine's health checks, so that nothing would act on our mark."""
-
     def store(self, why: str, record: EvacuationRecord | None) -> Write:
         """Return the write that stores or removes the record. The same write suspends or resumes the health checks for
         a shutdown, and sets or withdraws the mark for a replacement."""

@@ -145,8 +145,8 @@ class Machine:
     """The name of the host for whose maintenance the VM was taken out of its rules, if any."""
     replacement_asked_by: str | None = None
     """The value of the annotation that asks a MachineHealthCheck to replace the Machine, or None if it is absent."""
-    lacks_health_check: bool = False
-    """Whether the Machine asks for a `Replace`, but no MachineHealthCheck covers it."""
+    why_not_replaced: str = ""
+    """If the Machine asks for a `Replace`, why nothing would act on our mark for replacement. Otherwise it is empty."""
     do_not_disrupt: bool = False
     """Whether the Machine has the annotation that forbids us to migrate, shut down or replace it."""
     evacuation: EvacuationRecord | None = None

@@ -108,8 +108,8 @@ class _Repairs:
         if why_not_allowed(state, self._context.snapshot) or self._maintenance:
             return Remediation(write=annotate("it must not be replaced now", machine.handle, names.REMEDIATE, None))
         text = "it is marked for replacement"
-        if machine.lacks_health_check:
-            text += ", but no MachineHealthCheck covers it, so nothing will replace it"
+        if machine.why_not_replaced:
+            text += f", but {machine.why_not_replaced}, so nothing will replace it"
         return _violated_with(text, end_of_window(state, self._now))
 
     @cached_property

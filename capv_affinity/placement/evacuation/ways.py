@@ -156,11 +156,7 @@ class _Chooser:
         machine = state.machine
         if machine.automation is None or not machine.declared.owners:
             return "it has no owner that could replace it"
-        if machine.lacks_health_check:
-            return "no MachineHealthCheck covers it"
-        if machine.automation.is_skipped_by_another:
-            return f"it has the annotation {names.SKIP_REMEDIATION}"
-        if why := self._why_quorum_is_too_small(state):
+        if why := machine.why_not_replaced or self._why_quorum_is_too_small(state):
             return why
         found = self.new_hosts.for_replacement(state)
         return f"no host is valid for a new Machine ({found})" if isinstance(found, str) else Choice(Way.REPLACE, found)

@@ -138,8 +138,8 @@ class Turns:
             )
         if not machine.declared.owners:
             return "it has no owner that could replace it"
-        if machine.lacks_health_check:
-            return "no MachineHealthCheck covers it, so nothing would replace it"
+        if machine.why_not_replaced:
+            return f"{machine.why_not_replaced}, so nothing would replace it"
         if machine.quorum and machine.owner and (machine.owner.replicas or 0) < _SMALLEST_QUORUM_TO_REPLACE:
             return "its quorum is too small to lose a member"
         return ""

@@ -50,10 +50,6 @@ class CapvAutomation(NamedTuple):
     def is_paused_by_another(self) -> bool:
         return names.PAUSED in annotations_of(self.vsphere_vm) and not has_our_pause(self.vsphere_vm)
 
-    @property
-    def is_skipped_by_another(self) -> bool:
-        return annotations_of(self.machine).get(names.SKIP_REMEDIATION, names.FOR_EVACUATION) != names.FOR_EVACUATION
-
     def store(self, why: str, record: EvacuationRecord | None) -> Write:
         wanted = record and (names.REMEDIATE if record.step is Step.REPLACING else names.SKIP_REMEDIATION)
         present = annotations_of(self.machine)

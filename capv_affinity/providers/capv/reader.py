@@ -156,12 +156,17 @@ class _Reader:
             removal=_removal(obj, declared, objects) if is_outdated or is_leaving else Removal(is_requested),
             yielded_from=annotations.get(names.YIELDED, ""),
             replacement_asked_by=annotations.get(names.REMEDIATE),
-            lacks_health_check=policy.disruption.may_replace and self._lacks_health_check(policy),
+            why_not_replaced=self._why_not_replaced(obj, policy) if policy.disruption.may_replace else "",
             do_not_disrupt=is_not_to_be_disrupted(obj),
             evacuation=record,
             automation=CapvAutomation(obj, vsphere_vm) if record or policy.disruption.evacuation else None,
             node_labels=None if self._observing else read_node_labels(obj, declared, objects),
         )
+
+    def _why_not_replaced(self, obj: Json, policy: EffectivePolicy) -> str:
+        if annotations_of(obj).get(names.SKIP_REMEDIATION, names.FOR_EVACUATION) != names.FOR_EVACUATION:
+            return f"it has the annotation {names.SKIP_REMEDIATION}"
+        return "no MachineHealthCheck covers it" if self._lacks_health_check(policy) else ""
 
     def _effective_policy(self, obj: Json, declared: Declared, owner: Owner | None) -> EffectivePolicy:
         namespace, cluster, labels = namespace_of(obj), dig(obj, "spec", "clusterName") or "", selectable_labels(obj)

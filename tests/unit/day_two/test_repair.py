@@ -166,6 +166,16 @@ def test_replace_says_when_no_health_check_covers_the_machine(spec):
     assert "no MachineHealthCheck covers it" in pool.status("a")["message"]
 
 
+def test_replace_says_when_somebody_has_suspended_the_health_check():
+    pool = Pool(repair="Replace")
+    pool.add(obj(CAPI, "MachineHealthCheck", "all", {"clusterName": "prod", "selector": {}}))
+    pool.patch(names.MACHINE, "a", {"metadata": {"annotations": {names.SKIP_REMEDIATION: ""}}})
+
+    pool.put("a", "h2")
+
+    assert f"it has the annotation {names.SKIP_REMEDIATION}, so nothing will" in pool.status("a")["message"]
+
+
 def test_our_mark_goes_with_the_violation_and_somebody_elses_stays():
     pool = Pool(repair="Replace")
     pool.put("a", "h2")
