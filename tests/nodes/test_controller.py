@@ -68,6 +68,7 @@ def test_a_stacked_control_plane_is_spread_its_rule_follows_and_nothing_stays(cl
     assert site.hosts() == before
 
 
+@pytest.mark.long
 def test_vcenters_and_passwords_change_without_a_restart(cluster):
     first, second = cluster.add_site(), cluster.add_site()
     workers = frozenset(("worker-0", "worker-1"))
