@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from capv_affinity.api.names import MAY_MOVE
 from tests.e2e.support.builders import HOST_KEY, apart, compute_cluster, machine_set, policy
 from tests.e2e.support.examples import run_example
 
@@ -74,6 +75,10 @@ def test_a_compliant_fleet_causes_no_write_to_either_side_for_two_resync_periods
     site.judged("True", *site.hosts())
     site.eventually("the policy", lambda: site.get("PlacementPolicy", "all").get("status", {}).get("placed") == 4)
     site.eventually("our address claims to go", lambda: not site.items("IPAddressClaim"))
+    site.eventually(
+        "each Machine to say that it may be moved",
+        lambda: all(MAY_MOVE in each["metadata"].get("annotations", {}) for each in site.items("Machine")),
+    )
     before = site.writes(), site.admin.writes()
     assert all(before), "both journals are expected to show the placing"
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from capv_affinity.api.names import MAY_MOVE
 from sandboxlib.objects import CAPI, manifest
 from tests.e2e.support.builders import CLUSTER, HOST_KEY, apart, compute_cluster, machine, machine_set
 from tests.e2e.support.examples import run_example
@@ -65,6 +66,10 @@ def test_migrate_moves_the_vm_that_strayed_and_does_not_fight_whoever_moves_it_a
 def test_migrate_waits_for_healthy_peers_and_then_takes_one_vm_for_each_cool_down(new_site):
     site = with_control_plane(new_site, 3, "Migrate")
     anchor, *strays = site.hosts("web-")
+    site.eventually(
+        "Cluster API to tell the Node that its VM may be moved",
+        lambda: MAY_MOVE in site.get("Node", f"{anchor}.{site.name}")["metadata"].get("annotations", {}),
+    )
     for vm in (anchor, *strays):
         set_memory_pressure(site, vm, "True")
     site.eventually("no Machine to be Ready", lambda: site.get("MachineSet", "web")["status"]["readyReplicas"] == 0)
