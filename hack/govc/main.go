@@ -1,4 +1,4 @@
-// Command govc is govmomi's own command line, with only the packages of the commands that the runbooks use.
+// Command govc is govmomi's own command line, with only the packages of the commands that the manual uses.
 package main
 
 import (
@@ -6,6 +6,7 @@ import (
 
 	"github.com/vmware/govmomi/cli"
 	_ "github.com/vmware/govmomi/cli/host"
+	_ "github.com/vmware/govmomi/cli/host/maintenance"
 	_ "github.com/vmware/govmomi/cli/object"
 )
 
