@@ -11,6 +11,7 @@ from capv_affinity.model.evacuation import EvacuationRecord
 from capv_affinity.model.holds import Holds, Stage
 from capv_affinity.model.machine import Machine
 from capv_affinity.model.refusals import NO_REFUSALS, Refusals
+from capv_affinity.policy.disruption import Way
 from capv_affinity.policy.effective_policy import EffectivePolicy
 
 
@@ -100,6 +101,12 @@ class MachineState:
     @property
     def is_in_motion(self) -> bool:
         return self.moving is not None or (self.vm is not None and self.vm.busy)
+
+    @property
+    def may_be_evacuating_live(self) -> bool:
+        """Whether `evacuation` may be migrating the VM. A migration that an earlier leader started shows only as a task
+        on the VM, and goes on if the maintenance is cancelled."""
+        return self.is_running and self.is_in_motion and Way.MIGRATE in self.machine.effective_policy.disruption.ways
 
     @property
     def moving_to_datastore(self) -> str | None:

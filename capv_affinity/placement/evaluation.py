@@ -21,7 +21,6 @@ from capv_affinity.placement.remediation import Remediation, RemediationContext
 from capv_affinity.placement.repair import plan_repairs, why_being_migrated
 from capv_affinity.placement.rule_edits import RuleEdits
 from capv_affinity.placement.scheduling import Schedule, naming, schedule
-from capv_affinity.policy.disruption import Way
 from capv_affinity.terminal.words import some_of
 
 
@@ -188,7 +187,7 @@ def _moving(released: Sequence[MachineState], now: float) -> dict[Machine, str]:
             moving[state.machine] = f"has yielded to the maintenance of {state.machine.yielded_from}"
         elif doing := why_being_migrated(state, now):
             moving[state.machine] = doing
-        elif state.is_running and state.is_in_motion and Way.MIGRATE in state.machine.effective_policy.disruption.ways:
+        elif state.may_be_evacuating_live:
             moving[state.machine] = "may be migrating off its host"
     return moving
 

@@ -32,6 +32,8 @@ class MachineActions:
     """When it may ask for more, though nothing has changed."""
     looks_off: bool = False
     """Whether its VM has booted, and is powered off in the latest reading."""
+    awaits_a_write: bool = False
+    """Whether its status waits for the end of a write in flight, which no change to an object has to follow."""
 
 
 def actions_for(
@@ -74,7 +76,8 @@ def actions_for(
     if evaluation and result.reread_after is not None and is_due(evaluation.snapshot.read_at + result.reread_after):
         planned.actions.append(Reread(evaluation.snapshot.session))
     too_soon = obstacle and obstacle.reason is Reason.OBJECT_MISSING and not is_due(state.machine.created + PATIENCE)
-    if too_soon or not _may_report(state, result, in_flight):
+    planned.awaits_a_write = machine.holds is not None and machine.vm_object in in_flight  # A release may yet fail.
+    if too_soon or planned.awaits_a_write or not _may_report(state, result):
         return planned
     if evaluation and (outage := evaluation.outage_of(state)) and outage.reason is Reason.POWERED_OFF:
         planned.looks_off = True
@@ -119,10 +122,8 @@ def _has_a_record(state: MachineState, inputs: Inputs) -> bool:
     return machine.governed and state.is_released and (state.has_booted or not machine.vm_object)
 
 
-def _may_report(state: MachineState, result: MachineResult, in_flight: InFlight) -> bool:
+def _may_report(state: MachineState, result: MachineResult) -> bool:
     machine = state.machine
     if machine.is_deleting or (state.is_released and not machine.governed):
-        return False
-    if machine.holds and machine.vm_object in in_flight:  # The release may yet fail.
         return False
     return not (result.obstacle and result.obstacle.passing)

@@ -63,7 +63,8 @@ class Summary:
         if machine.quorum:
             self._count_quorum_member(state, evaluation)
         waits = _is_waiting(state, result, evaluation)
-        self.is_at_rest &= not planned.actions and _is_settled(state, result, evaluation, waits=waits)
+        is_idle = not planned.actions and not planned.awaits_a_write
+        self.is_at_rest &= is_idle and _is_settled(state, result, evaluation, waits=waits)
         self.depends_on_load |= waits
         self.wake_at = min(filter(None, (self.wake_at, *planned.moments)), default=None)
         if evaluation and (host := evaluation.schedule.hosts.get(machine.key)):

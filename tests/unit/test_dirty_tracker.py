@@ -4,6 +4,8 @@ import pytest
 
 from capv_affinity.api import names
 from capv_affinity.inventory.model import Drs, HostState
+from capv_affinity.model.actions import patch
+from capv_affinity.providers.capv import capv_names
 from tests.builders import REQUIRED, apart, cluster, compute_cluster, hosts, policy, vm
 from tests.unit.bench import Bench
 
@@ -112,3 +114,15 @@ def test_a_machine_that_waits_gets_the_room_that_another_cluster_was_promised():
     bench.settle(capv=False)
 
     assert bench.status("second")["phase"] == "Assigned"
+
+
+def test_a_cluster_does_not_rest_while_its_status_waits_for_a_write_to_end(bench):
+    write = patch("release the boot", bench.get(capv_names.VSPHERE_VM, "a"), {})
+    bench.reconciler.start(write)
+    bench.patch(names.PLACEMENT, "a", {"status": {"phase": "Assigned"}})
+    assert bench.decide() == []
+
+    bench.reconciler.finish(write, bench.now)
+    bench.settle()
+
+    assert bench.status("a")["phase"] == "Placed"

@@ -67,7 +67,7 @@ class _Planner:
         self._migrating = first | {
             state.machine.identity.own_cluster: state
             for state in everyone
-            if state.machine.key in returning or self._is_migrating(state)
+            if state.machine.key in returning or state.may_be_evacuating_live or self._is_migrating(state)
         }
         self._marked = {state.machine.identity.own_pool: state for state in everyone if _is_marked(state)}
         self._going_down: dict[tuple[Peers, str], MachineState] = {}
@@ -188,7 +188,6 @@ class _Planner:
         return bool(has_a_host) and state.machine.yielded_from not in ("", host.name)
 
     def _is_migrating(self, state: MachineState) -> bool:
-        """A migration that an earlier leader started shows only as a task on the VM."""
         choice = self._choices.get(state.machine.key)
         is_busy = choice is not None and choice.way is Way.MIGRATE and state.is_in_motion
         return is_busy or (state.moving is not None and state.moving.live)

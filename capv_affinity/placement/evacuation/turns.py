@@ -12,7 +12,6 @@ from typing import NamedTuple
 from capv_affinity.inventory.model import HostState, Inventory
 from capv_affinity.model.evacuation import Step
 from capv_affinity.model.machine_state import MachineState
-from capv_affinity.policy.disruption import Way
 from capv_affinity.scheduler.constraints import Peers
 
 _EASY_TO_UNDO = {Step.DRAINING: 1, Step.UNCORDONING: 2}
@@ -93,10 +92,5 @@ def _work_on(
     current = inventory.hosts.get(state.host or "")
     if current and (host := out_of_service.get((current.datacenter, machine.yielded_from))):
         return 3, float(state.host == host), Work(host, machine.yielded_from)
-    source = inventory.hosts.get(state.moving.source) if state.moving and state.moving.live else None
-    # A migration that an earlier leader started shows only as a task on the VM.
-    if state.is_running and state.is_in_motion and Way.MIGRATE in machine.effective_policy.disruption.ways:
-        source = source or current
-    if source and source.state is HostState.ENTERING_MAINTENANCE:
-        return 4, 0.0, Work(source.id, source.name)
-    return None
+    source = inventory.hosts.get(state.moving.source) if state.moving else current
+    return (4, 0.0, Work(source.id, source.name)) if source and state.may_be_evacuating_live else None

@@ -231,3 +231,12 @@ def test_a_host_of_the_same_name_in_another_datacenter_does_not_hold_a_turn():
     night.leave("h1")
 
     assert night.in_maintenance() == ["far", "h2"]
+
+
+def test_a_migration_that_outlasts_a_cancelled_maintenance_holds_up_the_next_host():
+    night = Night(site=4, evacuation=["Migrate"])
+    night.vcenter.moving["a"] = "h4", frozenset({"shared"})
+
+    night.enter("h2")
+
+    assert night.migrations() == []
