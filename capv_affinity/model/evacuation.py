@@ -50,6 +50,11 @@ class EvacuationRecord(NamedTuple):
             pass
         return cls(Step.STARTING)
 
+    @property
+    def keeps_the_vm_off(self) -> bool:
+        """Whether it is our doing if the VM is off."""
+        return self.step in (Step.SHUTTING_DOWN, Step.STARTING)
+
     def to_text(self) -> str:
         fields: Json = {"step": self.step, "host": self.host, "hostID": self.host_id, "since": timestamp(self.since)}
         return json.dumps(fields | {"bootID": self.boot_id} if self.boot_id else fields)

@@ -10,6 +10,7 @@ from capv_affinity.model.location import Reach, Zones
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.placement.departures import Departure, find_departures
 from capv_affinity.placement.evacuation.ways import choose_ways, is_left_to_drs
+from capv_affinity.placement.quorum import State, state_on
 from capv_affinity.placement.scheduling import Schedule
 from capv_affinity.plan.drain_load import HostLoad, load_afterwards
 from capv_affinity.plan.drain_steps import Outcome, Step
@@ -83,13 +84,21 @@ def plan_drain(inventory: Inventory, zones: Zones, placed: Sequence[MachineState
     for state in on_hosts:
         key, source = state.machine.key, inventory.hosts[state.host or ""]
         by_drs = is_left_to_drs(state, departures.get(key), inventory)
-        steps.append(Step(state.machine, source, departures.get(key), choices.get(key), by_drs))
+        step = Step(state.machine, source, departures.get(key), choices.get(key), by_drs)
+        goes_down = state.machine.quorum and step.way in (Way.SHUTDOWN, Way.REPLACE)
+        steps.append(step._replace(waits_for=_down_member(inventory, placed, state)) if goes_down else step)
     not_ours = [state for state in on_hosts if state.machine.key not in choices]
     emptied = sorted((inventory.hosts[id] for id in ids), key=lambda host: host.path)
     notes = [*_notes(inventory, placed, emptied, steps), *_notes_on_vms(inventory, not_ours, departures)]
     notes += (_NEEDS[step.way] for step in steps if step.way in _NEEDS)
     load = load_afterwards(inventory, placed, ids, {step.machine.key: step.target for step in steps if step.target})
     return Drain(emptied, steps, list(dict.fromkeys(notes)), load)
+
+
+def _down_member(inventory: Inventory, placed: Sequence[MachineState], state: MachineState) -> str:
+    others = (other for other in placed if other is not state and other.machine.is_in_quorum_of(state.machine))
+    down = (other for other in others if state_on(other, inventory.hosts.get(other.host or "")) is State.DOWN)
+    return min((other.machine.name for other in down), default="")
 
 
 def _with_vm_object(state: MachineState) -> MachineState:

@@ -38,9 +38,13 @@ class Step(NamedTuple):
     choice: Choice | None = None
     """The way of `evacuation` that we would use instead, if the Machine has the field and DRS will not move it."""
     is_left_to_drs: bool = False
+    waits_for: str = ""
+    """A member of its quorum that is down, if the way would take this member down too."""
 
     @property
     def outcome(self) -> Outcome:
+        if self.waits_for:
+            return Outcome.BLOCKED
         if self.choice:
             return Outcome.YIELDS if self.choice.yields else _OUTCOMES[self.choice.way]
         if self.departure is None:
@@ -63,6 +67,8 @@ class Step(NamedTuple):
 
     @property
     def text(self) -> str:
+        if self.waits_for and self.way:
+            return f"{self.way.value} waits until {self.waits_for} of the same quorum is back"
         if self.choice:
             return ". ".join(filter(None, (self._of_the_way(self.choice), self.choice.why_blocked)))
         if self.departure is None:
@@ -91,6 +97,7 @@ class Step(NamedTuple):
 
     def to_json(self) -> Json:
         departure = self.departure if self.departure and not self.choice else Departure(None)
+        reason = self.choice.why_blocked if self.choice else departure.reason
         return {
             "namespace": self.machine.identity.namespace,
             "machine": self.machine.name,
@@ -99,7 +106,7 @@ class Step(NamedTuple):
             "way": self.way.value if self.way else "DRS" if self.is_left_to_drs else None,
             "to": self.target and self.target.name,
             "leavesFailureDomain": departure.leaves_failure_domain,
-            "reason": (self.choice.why_blocked if self.choice else departure.reason) or None,
+            "reason": self.text if self.waits_for else reason or None,
             "rules": [rule.name for rule in departure.rules],
             "withYield": departure.unruled and departure.unruled.name,
         }

@@ -10,7 +10,9 @@ from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
 from capv_affinity.reconcile.status import MAX_MESSAGE
 
-_WARNINGS = frozenset((*Reason, StatusReason.PAUSED, StatusReason.STRICTER_THAN_DECLARED)) - {Reason.EVACUATING}
+_PLANNED = frozenset((Reason.EVACUATING, Reason.EVACUATION_WAITING))
+"""The reasons that every patch night gives. They are no warnings, so that what is stuck stands out."""
+_WARNINGS = frozenset((*Reason, StatusReason.PAUSED, StatusReason.STRICTER_THAN_DECLARED)) - _PLANNED
 _SMALL_POOL = 10
 """The Cluster gets the warnings of every Machine in a pool of up to this many."""
 _QUIET_PERIOD = 600
@@ -26,6 +28,8 @@ def events_for(state: MachineState, placement: Json, status: Json, now: float) -
             continue
         # A preference is not a promise, so Balanced warns of nothing. Compliant says why the other two are unknown.
         if condition["type"] == "Balanced" or (condition["type"], condition["status"]) == ("Available", "Unknown"):
+            continue
+        if condition["type"] == "Available" and machine.evacuation and machine.evacuation.keeps_the_vm_off:
             continue
         if reason in _WARNINGS:
             yield _event(machine.handle, placement, "Warning", reason, message, now)
@@ -71,7 +75,7 @@ def _is_good_news(reason: str, before: Json, status: Json) -> bool:
     if reason in (StatusReason.SCHEDULED, StatusReason.WAITING_FOR_PEER):
         return bool(status["phase"] == "Assigned")
     has_recovered = reason in (StatusReason.COMPLIANT, StatusReason.AVAILABLE) and before.get("status") == "False"
-    return has_recovered or reason in (StatusReason.SHARES_WITH_OUTGOING, Reason.EVACUATING)
+    return has_recovered or reason in (StatusReason.SHARES_WITH_OUTGOING, *_PLANNED)
 
 
 def _name(about: Handle, occasion: object) -> str:

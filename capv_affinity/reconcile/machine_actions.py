@@ -117,13 +117,13 @@ def _is_ours_to_change(state: MachineState, inputs: Inputs) -> bool:
 def _has_a_record(state: MachineState, inputs: Inputs) -> bool:
     """Of a Machine that is only observed there is nothing to say until it has booted."""
     machine = state.machine
-    if _is_ours_to_change(state, inputs):
+    if _is_ours_to_change(state, inputs) or (machine.evacuation and not inputs.options.observing):
         return True
     return machine.governed and state.is_released and (state.has_booted or not machine.vm_object)
 
 
 def _may_report(state: MachineState, result: MachineResult) -> bool:
     machine = state.machine
-    if machine.is_deleting or (state.is_released and not machine.governed):
+    if machine.is_deleting or (state.is_released and not machine.governed and not machine.evacuation):
         return False
     return not (result.obstacle and result.obstacle.passing)

@@ -5,7 +5,7 @@ import pytest
 from capv_affinity.cli import main
 from tests import builders
 from tests.builders import RACK, apart
-from tests.plan.support import ROOT, host, plan, site, template, workers
+from tests.plan.support import ROOT, control_plane, host, plan, site, template, workers
 
 GPU = {"vendorId": 0x10DE, "deviceId": 0x1EB8}
 RACKS = site(*(host(f"h{n}", tags={"rack": rack}) for n, rack in enumerate("aabb", 1)), drs="fullyAutomated")
@@ -166,3 +166,12 @@ def test_the_page_shows_a_shutdown(capsys):
 
     assert main(["plan", *map(str, files), "--drain", "esx-1", "-o", "html"]) == 0
     assert '<td class="warning">Stops</td>' in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("state", "code", "outcome"), [("connected", 0, "stops"), ("disconnected", 1, "blocked")])
+def test_a_member_is_not_shut_down_while_another_is_down(state, code, outcome):
+    hosts = site(host("h1", "cp-0"), host("h2", "cp-1"), host("h3", "cp-2", state=state))
+
+    result = plan([control_plane(declares={"evacuation": ["Shutdown"]}), template()], hosts, "--drain", "h1")
+
+    assert (result.code, steps(result, "way")) == (code, [("cp-0", outcome, "Shutdown")])

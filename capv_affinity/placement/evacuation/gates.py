@@ -22,11 +22,11 @@ def quorum_waits_for(state: MachineState, context: RemediationContext) -> str:
     members = sorted((each for each in quorum if each not in stalled), key=lambda each: each.machine.name)
     for other in members:
         if other is not state and (what := _not_healthy(other, state, context)):
-            return f"{other.machine.name} of its quorum {what}"
+            return f"the quorum member {other.machine.name} {what}"
     if len(members) - 1 < majority(len(members)):
-        return f"its quorum to have 3 members, not {len(members)}"
+        return f"the quorum to have 3 members, not {len(members)}"
     if not stalled and (any(each.machine.is_outdated for each in members) or _is_scaling(members)):
-        return "the rollout or scaling of its quorum to end"
+        return "the rollout or scaling of the quorum to end"
     return ""
 
 

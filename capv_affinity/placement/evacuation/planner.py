@@ -163,7 +163,11 @@ class _Planner:
             return "its Node to join"
         beside = self._leaving[machine.identity.own_cluster, state.host]
         ahead = (f"{other.machine.name} to leave first" for other in beside if self._goes_before(other, state))
-        return self._quorum_waits_for(state) or next(ahead, "")
+        if machine.quorum or machine.evacuation:
+            return self._quorum_waits_for(state) or next(ahead, "")
+        # A worker stays up while a member on its host has to wait, since the host could not be emptied anyway.
+        going_down = (other for other in beside if self._choices[other.machine.key].way in (Way.SHUTDOWN, Way.REPLACE))
+        return next(filter(None, map(self._quorum_waits_for, going_down)), "") or next(ahead, "")
 
     def _quorum_waits_for(self, state: MachineState) -> str:
         return gates.quorum_waits_for(state, self._context) if state.machine.quorum else ""

@@ -12,6 +12,7 @@ Each step is stored before anything that it does, and all that it does can be re
 from dataclasses import dataclass, replace
 
 from capv_affinity.api.conditions import Condition, Reason
+from capv_affinity.api.times import timestamp
 from capv_affinity.inventory.model import Host, HostState
 from capv_affinity.model.actions import ShutDown
 from capv_affinity.model.evacuation import Automation, EvacuationRecord, Step
@@ -135,6 +136,11 @@ class Shutdown:
         # A guest that was asked to stop may look Ready for minutes, and only then go down.
         has_booted_again = report is not None and report.boot_id not in ("", self.record.boot_id)
         may_still_stop = not has_booted_again and self._now < self.record.since + GUEST_PATIENCE
+        if may_still_stop and report and report.is_ready:
+            until = timestamp(self.record.since + GUEST_PATIENCE)
+            doing = progress(
+                f"Waiting for a new boot after {self._occasion}, or until {until} if the guest never stopped"
+            )
         if not may_still_stop and (write := self.automation.unpause()):
             return replace(doing, action=write)
         is_ready = report is not None and report.is_ready and (has_booted_again or self._node.is_monitored)

@@ -27,6 +27,9 @@ from capv_affinity.model.nodes import NodeRef
 from capv_affinity.policy.declarations import has_opted_out
 from capv_affinity.providers.capv import capv_names, holds
 
+_MARKS = {Step.REPLACING: names.REMEDIATE, Step.UNCORDONING: None}
+"""The annotation that the Machine has at each step, where that is not skip-remediation."""
+
 
 class CapvAutomation(NamedTuple):
     machine: Json
@@ -51,7 +54,7 @@ class CapvAutomation(NamedTuple):
         return names.PAUSED in annotations_of(self.vsphere_vm) and not has_our_pause(self.vsphere_vm)
 
     def store(self, why: str, record: EvacuationRecord | None) -> Write:
-        wanted = record and (names.REMEDIATE if record.step is Step.REPLACING else names.SKIP_REMEDIATION)
+        wanted = record and _MARKS.get(record.step, names.SKIP_REMEDIATION)
         present = annotations_of(self.machine)
         changes: Json = {names.EVACUATION: record.to_text() if record else None}
         for key in (names.REMEDIATE, names.SKIP_REMEDIATION):

@@ -52,7 +52,7 @@ def test_the_next_member_waits_for_the_settle_time_and_for_a_ready_machine():
     night.report("a", Ready=False)
     night.wait(3600)
     assert (night.off(), night.traces()) == ([], set())
-    assert night.note("b").endswith("waits for a of its quorum to be healthy")
+    assert night.note("b").endswith("waits for the quorum member a to be healthy")
     night.report("a", Ready=True)
     night.wait(5)
     assert night.off() == ["b"]
@@ -68,7 +68,7 @@ def test_a_member_that_fails_during_the_drain_stops_the_shutdown():
     night.wait(60)
 
     assert night.off() == []
-    assert night.note("a").endswith("waits for c of its quorum to be healthy")
+    assert night.note("a").endswith("waits for the quorum member c to be healthy")
 
 
 def test_the_host_of_an_unhealthy_member_goes_first():
@@ -105,7 +105,7 @@ def test_a_member_waits_for_a_rollout_unless_that_waits_for_the_host():
     night.report("a b c", UpToDate=False)
 
     night.enter("h1")
-    assert night.note("a").endswith("waits for the rollout or scaling of its quorum to end")
+    assert night.note("a").endswith("waits for the rollout or scaling of the quorum to end")
     night.join("new")
     night.wait(5)
 
@@ -198,7 +198,7 @@ def test_a_member_does_not_wait_for_a_rollout_whose_clone_fails():
     night.add_machines("new", owner=night.owner, labels={names.CONTROL_PLANE: ""})
     night.settle(until=lambda: night.get(capv_names.VSPHERE_VM, "new"))
     night.settle(capv=False)
-    assert night.note("a").endswith("waits for new of its quorum to be healthy")
+    assert night.note("a").endswith("waits for the quorum member new to be healthy")
 
     failed = {"type": "VirtualMachineProvisioned", "reason": "TaskFailed", "message": "no host is compatible"}
     night.patch(capv_names.VSPHERE_VM, "new", {"status": {"conditions": [failed]}})
@@ -240,3 +240,14 @@ def test_a_migration_that_outlasts_a_cancelled_maintenance_holds_up_the_next_hos
     night.enter("h2")
 
     assert night.migrations() == []
+
+
+def test_a_worker_stays_up_while_the_member_on_its_host_waits_for_the_quorum():
+    night = Night()
+    night.add_workers({"w1": "h1"}, shuts_down())
+    night.set_host("h3", HostState.DISCONNECTED)
+
+    night.enter("h1")
+
+    assert night.traces() == set()
+    assert night.note("w1").endswith("waits for the quorum member c to be healthy")

@@ -27,14 +27,15 @@ def test_a_host_is_emptied_and_its_vm_comes_back_with_nothing_left_behind():
     assert (night.hosts(), night.traces(), night.decide()) == (HOME, set(), [])
 
 
-def test_normal_progress_is_no_warning():
+def test_an_uneventful_night_gives_no_warning():
     night = Night()
-    night.hanging.add("a")
 
-    night.enter("h1")
+    night.enter("h1 h2")
+    for host in ("h1", "h2"):
+        night.leave(host)
+        night.wait(60)
 
-    assert night.note("a") == "Evacuating: Shutting the guest down for the maintenance of h1"
-    assert night.warnings() == {}
+    assert (night.nodes["b"].boots, night.warnings()) == (2, {})
 
 
 def test_a_controller_that_restarts_after_every_action_gets_through():
@@ -77,6 +78,16 @@ def test_a_workload_cluster_that_does_not_answer_blocks_the_drain():
     assert night.off() == []
     assert night.note("a").startswith("DrainBlocked")
     assert night.note("a").endswith("cannot drain the Node a: no answer")
+
+
+def test_health_checks_resume_when_a_drain_is_called_off_even_if_the_node_cannot_be_reached():
+    night = Night()
+    night.silent.add("prod")
+    night.enter("h1")
+
+    night.leave("h1")
+
+    assert night.traces() == {("a", names.EVACUATION)}
 
 
 def test_a_guest_that_does_not_stop_is_asked_again_and_reported():
@@ -122,6 +133,7 @@ def test_a_guest_that_never_stops_is_handed_back_after_a_cancellation():
     night.enter("h1")
 
     night.leave("h1")
+    assert night.note("a").endswith("if the guest never stopped")
     night.wait(300)
     night.wait(60)
 
@@ -221,6 +233,8 @@ def test_a_vm_comes_back_though_the_field_is_removed_while_it_is_off():
     night.enter("h1")
 
     night.patch(night.kind, "pool", {"metadata": {"annotations": {names.DECLARATION: None}}})
+    night.settle()
+    assert night.note("a").startswith("Evacuating: The VM is shut down")
     night.leave("h1")
     night.wait(60)
 
