@@ -56,7 +56,7 @@ class Shutdown:
     def _draining(self) -> Remediation:
         doing = progress(f"Draining the Node, to shut the VM down for {self._occasion}")
         if not self.state.is_running:
-            return self._go_to(Step.SHUTTING_DOWN, doing, boot_id=self._node.latest and self._node.latest.boot_id)
+            return self._go_to(Step.SHUTTING_DOWN, doing)
         if not self.is_wanted:
             return self._go_to(Step.UNCORDONING, doing)
         report = self._drained(doing)
@@ -111,7 +111,7 @@ class Shutdown:
             return doing
         if self.state.is_in_motion:
             return replace(doing, rereads=True)
-        return self._go_to(Step.STARTING, doing) if vm.host == home.id else self._moving_back(home, doing)
+        return self._letting_it_boot(doing) if vm.host == home.id else self._moving_back(home, doing)
 
     def _moving_back(self, home: Host, doing: Remediation) -> Remediation:
         """DRS may move powered-off VMs away too. A VM that can no longer go back boots where it is."""
@@ -121,7 +121,14 @@ class Shutdown:
         result = schedule(context.inventory, context.snapshot.zones, others, [replace(state, host_limits=(limit,))])
         if key in result.decisions and key not in result.refused_everywhere:
             return replace(doing, destination=result.decisions[key])
-        return self._go_to(Step.STARTING, doing)
+        return self._letting_it_boot(doing)
+
+    def _letting_it_boot(self, doing: Remediation) -> Remediation:
+        """Read the last boot ID first, as the guest may have rebooted since the drain. A failed read delays no boot."""
+        report = self._node.confirmed_by(NodeTask.READ)
+        if report is None and not self._node.failure:
+            return self._calling(NodeTask.READ, doing, Reason.EVACUATING)
+        return self._go_to(Step.STARTING, doing, report.boot_id if report else None)
 
     def _awaiting_the_power_on(self) -> Remediation:
         doing = self._awaiting("the VM to be powered on")

@@ -224,8 +224,10 @@ class People:
 
     def hang_guest(self, machine):
         def stop_by_hand():
+            """Nobody stops a guest whose shutdown we have called off and undone."""
             machine.ignores_shutdown = False
-            if machine.was_asked_to_stop:
+            step = step_of(self.api.get(ref(names.MACHINE, machine.name)))
+            if machine.was_asked_to_stop and step in ("ShuttingDown", "Starting"):
                 machine.is_stopping = machine.is_down_by_us = True
 
         machine.ignores_shutdown = True

@@ -157,6 +157,30 @@ def test_a_ready_node_with_its_old_boot_id_is_not_trusted_just_after_an_outage_o
     assert night.nodes["a"].cordon == ""
 
 
+def test_a_reboot_between_the_drain_and_the_shutdown_is_not_taken_for_the_return():
+    night = Night()
+    night.hanging.add("a")
+    night.enter("h1")
+    night.nodes["a"].boots += 1
+    night.stop("a")
+    night.wait(5)
+
+    night.vcenter.set_state("h1", HostState.CONNECTED)
+    night.settle(until=lambda: night.step_of("a") is Step.STARTING)
+
+    assert '"bootID": "boot-2"' in annotations_of(night.get(names.MACHINE, "a"))[names.EVACUATION]
+
+
+def test_a_vm_boots_though_its_workload_cluster_does_not_answer():
+    night = Night()
+    night.enter("h1")
+    night.silent.add("prod")
+
+    night.leave("h1")
+
+    assert night.hosts() == HOME
+
+
 def test_what_others_have_set_stays():
     night = Night()
     night.nodes["a"].cordon = "a person"
