@@ -65,7 +65,7 @@ class Shutdown:
     def _shutting_down(self) -> Remediation:
         state, snapshot, text = self.state, self.context.snapshot, f"Shutting the guest down for {self._occasion}"
         if not self.is_wanted:
-            return self._go_to(Step.STARTING, progress(text))
+            return self._letting_it_boot(progress(text))
         assert state.vm is not None, "the VM runs"
         assert state.machine.vm_object is not None, "the provider has created the VM"
         request = ShutDown(snapshot.session, state.machine.vm_object, state.vm.id, self.record.host_id)
