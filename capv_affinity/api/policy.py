@@ -10,6 +10,8 @@ from capv_affinity.api.field_types import typed_values
 from capv_affinity.api.model import FieldPath, InvalidError, Model
 from capv_affinity.api.selectors import LabelSelector
 
+DECLARES_NOTHING = "declares nothing, or has an empty section; was a field mistyped, and dropped on apply?"
+
 
 class PolicySpec(Declaration):
     machine_selector: LabelSelector
@@ -36,7 +38,7 @@ class PolicySpec(Declaration):
         # Unless the client asks for strict validation, the apiserver silently drops a mistyped field.
         declared = self.model_dump(exclude_unset=True, include=set(Declaration.model_fields))
         if not declared or {} in declared.values():
-            raise ValueError("declares nothing, or has an empty section; was a field mistyped, and dropped on apply?")
+            raise ValueError(DECLARES_NOTHING)
         return self
 
 

@@ -15,6 +15,8 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
 """In an annotation, a single item may stand in place of a list."""
 
+SCOPE_NEEDS_SELECTOR = "scope: Namespace needs a labelSelector, since a pool never spans Clusters"
+
 Weight = Annotated[int, Field(ge=1, le=100)]
 
 
@@ -32,7 +34,7 @@ class PeerChoice(Model):
     @model_validator(mode="after")
     def _scope_has_a_selector(self) -> Self:
         if self.scope == "Namespace" and self.label_selector is None:
-            raise ValueError("scope: Namespace needs a labelSelector, since a pool never spans Clusters")
+            raise ValueError(SCOPE_NEEDS_SELECTOR)
         return self
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capv_affinity.api import names
-from capv_affinity.api.conditions import Condition
+from capv_affinity.api.conditions import Condition, Reason
 from capv_affinity.api.objects import Handle, Ref
 from capv_affinity.api.rollouts import Rollout
 from capv_affinity.inventory.model import Details
@@ -211,6 +211,14 @@ class Machine:
     @property
     def title(self) -> str:
         return str(self.handle.ref)
+
+    @property
+    def advice_if_stale(self) -> str:
+        """The end of a message about a peer, if the provider has found no VM for it. Nothing else would delete it."""
+        problem = self.vm_lookup.problem
+        if problem is None or problem.reason is not Reason.VM_NOT_FOUND:
+            return ""
+        return f"; if the VM of {self.name} was destroyed, delete the stale {self.noun}"
 
     @property
     def has_named_pool(self) -> bool:

@@ -5,7 +5,7 @@ its machines gives them no `holds`, and inherits the default methods for holds, 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from capv_affinity.api.names import PLACEMENT, Kind
@@ -33,7 +33,9 @@ class Dependencies(NamedTuple):
 class Found(NamedTuple):
     machines: list[Machine]
     left_alone: Mapping[Machine, str] = {}
-    """The machines that have turned out not to be vSphere VMs, and why. This must not depend on other machines."""
+    """The machines that have turned out not to be vSphere VMs, and why. They still count in their quorums."""
+    policy_warnings: Sequence[tuple[Ref, str]] = ()
+    """Warnings for the status of policies. They are kept for as long as these machines are at rest."""
 
 
 class Provider(ABC):

@@ -131,7 +131,18 @@ class Evaluation:
         review = self.schedule.observed or self.schedule.review
         peers = review.peers_violated_with(state.machine.key, violations) if review else []
         message, note = f"{host.name} {' and '.join(violations)}{naming(peers, even_if_many=True)}", self.note_on(state)
-        return Condition(note.reason, f"{message}; {note.message}") if note else Condition(Reason.VIOLATED, message)
+        message = self._with_advice(f"{message}; {note.message}" if note else message, peers)
+        return Condition(note.reason if note else Reason.VIOLATED, message)
+
+    def _with_advice(self, message: str, peers: Sequence[str]) -> str:
+        """Say what to do about a peer that counts on its last host although its VM is gone."""
+        advice = next((self._advice_if_stale[key] for key in peers if key in self._advice_if_stale), "")
+        return message if advice in message else message + advice
+
+    @cached_property
+    def _advice_if_stale(self) -> dict[str, str]:
+        machines = (state.machine for state in self.snapshot.everyone)
+        return {machine.key: advice for machine in machines if (advice := machine.advice_if_stale)}
 
     def outage_of(self, state: MachineState) -> Condition | None:
         """Return why a released VM is down. A VM that waits for its first power-on is not, unless its host is."""
@@ -153,7 +164,7 @@ class Evaluation:
         parts = [f"skews the spread ({skew})" for skew in skews]
         if wishes:
             peers = review.peers_given_up_on(key, wishes)
-            parts.append(f"does not meet the preference {', '.join(wishes)}{naming(peers)}")
+            parts.append(self._with_advice(f"does not meet the preference {', '.join(wishes)}{naming(peers)}", peers))
         reason = Reason.SKEWED if skews else Reason.PREFERENCE_NOT_MET
         doing = f"; {found.rebalancing}" if (found := self.remediations.get(key)) and found.rebalancing else ""
         return Condition(reason, f"Running on {host.name} {' and '.join(parts)}{doing}") if parts else None

@@ -16,7 +16,7 @@ Domain = TypeVar("Domain", bound=Hashable)
 class State(StrEnum):
     UP = "up"
     DOWN = "down"
-    """The VM is powered off, or its host is down or disconnected."""
+    """The VM is powered off, or its host is down or disconnected. A member that is no VM is not ready."""
     UNKNOWN = "unknown"
     """vCenter could not be read, or does not show the VM on any host."""
 
@@ -31,6 +31,13 @@ def state_on(state: MachineState, host: Host | None) -> State:
     if host is None:
         return State.UNKNOWN
     return State.UP if state.is_running and host.state.is_serving else State.DOWN
+
+
+def state_of_outsider(machine: Machine) -> State | None:
+    """Return the state of a machine that is no vSphere VM, or None if it is no member of a quorum."""
+    if not machine.quorum or machine.is_deleting:
+        return None
+    return State.UP if machine.is_ready else State.DOWN
 
 
 def quorums(machines: Iterable[Machine]) -> list[list[Machine]]:

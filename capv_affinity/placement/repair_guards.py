@@ -68,7 +68,7 @@ def why_disruption_is_unsafe(state: MachineState, everyone: Sequence[MachineStat
     for other in everyone:
         is_peer = other is not state and (other.machine.is_in_pool_of(machine) or other.machine.is_parted_from(machine))
         if is_peer and not is_healthy(other, inventory):
-            return f"its peer {other.machine.name} is not healthy"
+            return f"its peer {other.machine.name} is not healthy{other.machine.advice_if_stale}"
     if (machine.owner and machine.owner.replicas) not in (None, len(pool)) or any(
         other.machine.is_outgoing for other in pool
     ):

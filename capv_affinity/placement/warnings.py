@@ -1,7 +1,7 @@
 """Warns of placements that are valid now but will cause trouble later. `plan` and a policy's status show these."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -75,8 +75,10 @@ def _pools(machines: Sequence[Machine]) -> list[list[Machine]]:
     return [pools[key] for key in sorted(pools)]
 
 
-def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: Schedule) -> list[PoolWarning]:
-    """Return the warnings that do not depend on the load of any host."""
+def pool_warnings(
+    inventory: Inventory, machines: Sequence[Machine], schedule: Schedule, outsiders: Collection[Machine] = ()
+) -> list[PoolWarning]:
+    """Return the warnings that do not depend on the load of any host. `outsiders` are no vSphere VMs."""
 
     @cache
     def domains_of(compute_cluster: str, key: str) -> set[str | None]:
@@ -93,7 +95,7 @@ def pool_warnings(inventory: Inventory, machines: Sequence[Machine], schedule: S
             findings += _unbound_by_drs(inventory, placed, schedule)
             findings += _missing_node_labels(inventory, placed, schedule)
         warnings += [PoolWarning(finding, pool) for finding in findings]
-    for members, key, text in fragile_quorums(inventory, machines, schedule):
+    for members, key, text in fragile_quorums(inventory, machines, schedule, outsiders):
         owners = " and ".join(sorted({pool_name(member) for member in members}))
         warnings.append(PoolWarning(Finding.about(owners, Code.FRAGILE_QUORUM, text, key), members))
     return warnings

@@ -58,8 +58,11 @@ class PolicyTally:
             for policy in machine.declared.policies:
                 by_policy[policy].append(machine.title)
         for policy, titles in by_policy.items():
-            self.counts[policy] = Counter()
             self.warnings[policy].add(f"not on vSphere, and left alone: {some_of(titles, 8)}")
+
+    def add_warnings(self, warnings: Iterable[tuple[Ref, str]]) -> None:
+        for policy, text in warnings:
+            self.warnings[policy].add(text)
 
     def warn(self, warning: PoolWarning) -> None:
         for policy in {policy for machine in warning.machines for policy in machine.declared.policies}:
@@ -82,9 +85,10 @@ def policy_reports(
     total = PolicyTally()
     for tally in tallies:
         total.in_doubt |= tally.in_doubt
+        for ref, texts in tally.warnings.items():
+            total.warnings[ref] |= texts
         for ref, counts in tally.counts.items():
             total.counts[ref].update(counts)
-            total.warnings[ref] |= tally.warnings.get(ref, set())
             total.hosts[ref] |= crowded.keys() & tally.hosts.get(ref, ())
         for session, spares, policies in tally.spares:
             for finding in spares.findings(rooms[session]):

@@ -9,8 +9,17 @@ from typing import NamedTuple
 from capv_affinity.api.objects import Ref
 from capv_affinity.inventory.model import Host
 from capv_affinity.model.evacuation import Step
+from capv_affinity.model.machine import Machine
 from capv_affinity.model.machine_state import MachineState
-from capv_affinity.placement.quorum import State, fatal_domains, is_at_risk, is_member, majority, state_on
+from capv_affinity.placement.quorum import (
+    State,
+    fatal_domains,
+    is_at_risk,
+    is_member,
+    majority,
+    state_of_outsider,
+    state_on,
+)
 
 
 class QuorumKey(NamedTuple):
@@ -48,18 +57,21 @@ class _Members:
     down: int = 0
     shut_down: int = 0
     running: list[Hashable] = field(default_factory=list)
-    """The host of each member that is up."""
+    """The host of each VM that is up."""
+    outsiders: list[State] = field(default_factory=list)
+    """The state of each member that is no vSphere VM. They are part of `total` and `down` too."""
     replicas: dict[Ref, int] = field(default_factory=dict)
 
     def health(self) -> QuorumHealth:
         total, down, running = self.total, self.down, self.running
-        is_known = len(running) + down == total
+        up = len(running) + self.outsiders.count(State.UP)
+        is_known = up + down == total and len(self.outsiders) < total
         at_risk = is_at_risk(running, total, down)
         survives = total - down > majority(total) and not fatal_domains(running, total, down)
         return QuorumHealth(
             members=total,
             desired=sum(self.replicas.values()) if self.replicas else total,
-            up=len(running),
+            up=up,
             down=down,
             shut_down=self.shut_down,
             # Bad news holds whatever the unknown members do, but good news does not.
@@ -88,6 +100,14 @@ class QuorumTally:
                 members.shut_down += machine.evacuation.step in (Step.SHUTTING_DOWN, Step.STARTING)
             if host and found is State.UP:
                 members.running.append((server, host.id))
+
+    def count_outsider(self, machine: Machine) -> None:
+        """Count a machine that is no vSphere VM, if it is a member. The failure of a host does not take it down."""
+        if state := state_of_outsider(machine):
+            members = self._quorums[QuorumKey(machine.identity.namespace, machine.identity.cluster, machine.quorum)]
+            members.total += 1
+            members.down += state is State.DOWN
+            members.outsiders.append(state)
 
     @cached_property
     def health(self) -> dict[QuorumKey, QuorumHealth]:

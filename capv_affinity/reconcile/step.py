@@ -30,7 +30,7 @@ from capv_affinity.reconcile.lifecycle import advance
 from capv_affinity.reconcile.machine_actions import actions_for
 from capv_affinity.reconcile.observation import Observer, placement_ref
 from capv_affinity.reconcile.other_logins import evacuating_elsewhere
-from capv_affinity.reconcile.policies import PolicyTally, policy_reports
+from capv_affinity.reconcile.policies import policy_reports
 from capv_affinity.reconcile.quorum_health import QuorumHealth, QuorumKey
 from capv_affinity.reconcile.result import MachineResult
 from capv_affinity.reconcile.summary import Summary
@@ -78,7 +78,6 @@ class _Step:
         self._keys = set(in_flight)
         self._observer = Observer(self.objects, now, in_flight, inputs.failures)
         self._partitions: dict[Machine, Partition] = {}
-        self._left_alone = PolicyTally()
 
     def run(self) -> Outcome:
         objects, observing = self.objects, self.inputs.options.observing
@@ -99,15 +98,19 @@ class _Step:
 
         found = self._provider.find_machines(objects, self.inputs.inventory_of, observing=observing)
         self._partitions = partitions_of(found.machines)
-        self._leave_alone(found.left_alone)
+        self._leave_alone([*found.left_alone])
         evaluations = {evaluation.snapshot.session: evaluation for evaluation in self._evaluations(self._by_session())}
+        for summary in self.outcome.summaries.values():
+            summary.policies.add_warnings(found.policy_warnings)
         for evaluation in evaluations.values():
             self._do(evaluation.rule_edits.edits)
             for state in evaluation.snapshot.states:
                 self._reconcile_machine(state, advance(state, evaluation), evaluation)
             machines = [state.machine for state in evaluation.snapshot.states]
             if any(machine.declared.policies for machine in machines):
-                for pool_warning in pool_warnings(evaluation.inventory, machines, evaluation.schedule):
+                for pool_warning in pool_warnings(
+                    evaluation.inventory, machines, evaluation.schedule, found.left_alone
+                ):
                     self._summary(pool_warning.machines[0]).policies.warn(pool_warning)
                 for spares, pool in pool_spares(evaluation.inventory, machines, evaluation.schedule):
                     self._summary(pool[0]).policies.watch(evaluation.snapshot.session, spares, pool)
@@ -119,11 +122,19 @@ class _Step:
         self._sum_up(dict(self._overcommitted_hosts(evaluations)), rooms)
         return self.outcome
 
-    def _leave_alone(self, machines: Iterable[Machine]) -> None:
-        """Report the machines that are no VMs in their policies. They are in no partition, so every step sees them."""
-        self._left_alone.leave_out(machines)
-        placements = filter(None, (self.objects.get(*placement_ref(machine)) for machine in machines))
-        self._do(delete("it is not about a VM", placement) for placement in placements if not is_deleting(placement))
+    def _leave_alone(self, machines: list[Machine]) -> None:
+        """Count the machines that are no VMs in their policies and quorums. They come to rest with their Cluster."""
+        by_partition = defaultdict(list)
+        for machine, partition in partitions_of(machines).items():
+            by_partition[partition].append(machine)
+            summary = self.outcome.summaries[partition]
+            summary.objects.update((machine.handle.ref, placement_ref(machine)))
+            summary.quorums.count_outsider(machine)
+            if (placement := self.objects.get(*placement_ref(machine))) and not is_deleting(placement):
+                summary.is_at_rest = False
+                self._do([delete("it is not about a VM", placement)])
+        for partition, members in by_partition.items():
+            self.outcome.summaries[partition].policies.leave_out(members)
 
     def _overcommitted_hosts(
         self, evaluations: dict[SessionId, Evaluation]
@@ -140,7 +151,7 @@ class _Step:
         for summary in outcome.summaries.values():
             summary.is_at_rest &= in_use.isdisjoint(summary.objects)
         summaries = (*outcome.summaries.values(), *self._resting)
-        tallies = (*(summary.policies for summary in summaries), self._left_alone)
+        tallies = (summary.policies for summary in summaries)
         self._do(policy_reports(objects, self._provider.read_policy, tallies, crowded, rooms, self.now))
         for summary in self._resting:
             if summary.wake_at is not None:

@@ -17,7 +17,7 @@ from capv_affinity.model.snapshot import Snapshot
 from capv_affinity.placement.evaluation import evaluate
 from capv_affinity.placement.failover import Restart
 from capv_affinity.placement.headroom import Headroom, headroom
-from capv_affinity.placement.quorum import State, is_member, state_on
+from capv_affinity.placement.quorum import State, is_member, state_of_outsider, state_on
 from capv_affinity.placement.warnings import pool_name
 from capv_affinity.plan.drain import once_applied
 from capv_affinity.plan.report import Report
@@ -104,9 +104,13 @@ class Audit:
 
 
 def make_audit(
-    snapshots: Iterable[Snapshot], unread: Sequence[Problem], warnings: Iterable[str], scope: Scope = EVERYTHING
+    snapshots: Iterable[Snapshot],
+    unread: Sequence[Problem],
+    warnings: Iterable[str],
+    scope: Scope = EVERYTHING,
+    outsiders: Iterable[Machine] = (),
 ) -> Audit:
-    """Audit a running fleet. `unread` lists the Machines whose vCenter was not read."""
+    """Audit a running fleet. `unread` lists the Machines whose vCenter was not read. `outsiders` are no VMs."""
     sources = [Source(evaluate(snapshot), snapshot.inventory, snapshot.states) for snapshot in snapshots]
     problems, warnings = list(unread), list(warnings)
     for evaluation, _, states, _ in sources:
@@ -115,7 +119,12 @@ def make_audit(
             if (problem := evaluation.problem_of(state)) and _is_worth_reporting(problem, state):
                 problems.append(Problem(state.machine, problem.message))
     unknown = [machine for machine, _ in unread if machine.is_provisioned and not machine.is_deleting]
-    return _audit(sources, unknown, problems, warnings, scope, every_host=False)
+    hostless = [PoolMember(machine, State.UNKNOWN) for machine in unknown]
+    for machine in outsiders:
+        if now := state_of_outsider(machine):
+            cause = "it is no vSphere VM, and is not Ready" if now is State.DOWN else ""
+            hostless.append(PoolMember(machine, now, cause=cause, is_outsider=True))
+    return _audit(sources, hostless, problems, warnings, scope, every_host=False)
 
 
 def audit_of_plan(report: Report, warnings: Iterable[str], scope: Scope = EVERYTHING) -> Audit:
@@ -148,7 +157,7 @@ def _as_booted(state: MachineState) -> MachineState:
 
 def _audit(
     sources: Sequence[Source],
-    unknown: Sequence[Machine],
+    hostless: Sequence[PoolMember],
     problems: Sequence[Problem],
     warnings: Sequence[str],
     scope: Scope,
@@ -161,8 +170,7 @@ def _audit(
         by_server[source.evaluation.snapshot.session.server].append(source)
     vcenters = [VCenter(server, by_server[server]) for server in sorted(by_server)]
 
-    members = [PoolMember(machine, State.UNKNOWN) for machine in unknown]
-    members += (member for vcenter in vcenters for member in _members(vcenter))
+    members = [*hostless, *(member for vcenter in vcenters for member in _members(vcenter))]
     members = [member for member in members if scope.includes(member.machine)]
     pools, used = pools_of(members), {member.domain(CLUSTERNAME) for member in members}
     hosts = {

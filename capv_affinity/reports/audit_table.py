@@ -84,8 +84,7 @@ class _Page:
         return self._styler.titled(title, style, self._styler.grouped(shown)) + self._left_out(len(names))
 
     def _down(self, member: PoolMember) -> Row:
-        assert member.host, "a member without a host is unknown, not down"
-        host = self._audit.name_of(member.host.domain)
+        host = self._audit.name_of(member.host.domain) if member.host else "none"
         return [*_plain(shown_name(member.machine), host), (member.cause, Style.YELLOW)]
 
     def _quorums(self) -> list[str]:

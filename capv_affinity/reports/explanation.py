@@ -87,7 +87,7 @@ def explain_machine(snapshot: Snapshot, machine: Machine) -> Explanation:
 
 def _verdicts(evaluation: Evaluation, state: MachineState) -> list[Verdict]:
     machine, schedule, snapshot = state.machine, evaluation.schedule, evaluation.snapshot
-    if machine.obstacle:  # The Machine's terms or location are unknown, so any verdict would mislead.
+    if machine.obstacle or machine.vm_lookup.problem:  # Its terms, location or size are unknown.
         return []
     others = [other for other in snapshot.everyone if other is not state and other.machine.key in schedule.hosts]
     placed = [other for other in others if other.is_released]

@@ -40,10 +40,12 @@ def _facts(explanation: Explanation) -> Iterator[tuple[str, Word]]:
         yield "Problem", (explanation.reason, Style.RED)
     if explanation.note:
         yield "Note", (explanation.note, Style.YELLOW)
-    yield "Size", (f"{machine.hardware.cpus} vCPUs, {gibibytes(machine.hardware.memory_mib)}Gi", Style.PLAIN)
+    has_no_vm = machine.vm_lookup.problem is not None
+    if not has_no_vm:
+        yield "Size", (f"{machine.hardware.cpus} vCPUs, {gibibytes(machine.hardware.memory_mib)}Gi", Style.PLAIN)
     if not machine.is_managed:
         ungoverned = "no, so CAPV and vCenter pick its host" if machine.holds else "no, so vCenter picks its host"
-        yield "Governed", ("only observed" if machine.governed else ungoverned, Style.PLAIN)
+        yield "Governed", ("only observed" if machine.governed else "no" if has_no_vm else ungoverned, Style.PLAIN)
     for name, text in (
         ("Failure domain", machine.location.failure_domain),
         ("Policies", ", ".join(map(str, machine.declared.policies))),

@@ -22,6 +22,8 @@ class PoolMember(NamedTuple):
     """Whether the VM is only planned, and CAPV and vCenter will choose its host."""
     cause: str = ""
     """Why the member is down."""
+    is_outsider: bool = False
+    """Whether the member of a quorum is no vSphere VM, and so runs on none of the hosts."""
 
     def domain(self, key: str) -> Domain | None:
         return self.host.domains.get(key) if self.host else None
@@ -60,6 +62,11 @@ class Pool:
     @property
     def is_lost(self) -> bool:
         return self.to_spare < 0
+
+    @property
+    def has_no_known_vm(self) -> bool:
+        """Whether vCenter was searched for every member, and has the VM of none."""
+        return all(member.is_outsider or member.machine.vm_lookup.problem for member in self.members)
 
     def shared(self, key: str) -> dict[Domain, list[PoolMember]]:
         groups = defaultdict(list)

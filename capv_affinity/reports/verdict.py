@@ -9,7 +9,7 @@ from capv_affinity.reports.audit import Audit
 from capv_affinity.reports.naming import shown_name
 from capv_affinity.reports.pools import Pool
 from capv_affinity.scheduler.filters.check import domain_noun
-from capv_affinity.scheduler.topology import HOSTNAME
+from capv_affinity.scheduler.topology import CLUSTERNAME, HOSTNAME
 from capv_affinity.terminal.words import counted, some_of
 
 _MOST_NAMES = 3
@@ -50,6 +50,9 @@ def _now(audit: Audit) -> Iterator[Statement]:
 
 def _quorums(audit: Audit, fail_on: str) -> Iterator[Statement]:
     working = [pool for pool in audit.quorums if not pool.is_lost]
+    if unseen := [pool for pool in working if pool.has_no_known_vm]:
+        text = f"No member of {_share(unseen, audit)} ({_clusters(unseen)}) was found in vCenter."
+        yield Statement(text, Severity.CRITICAL if any(len(pool.members) > 2 for pool in unseen) else Severity.WARNING)
     for key in audit.keys if working else ():
         noun = domain_noun(key)
         unsafe = (pool.is_at_risk(key) or (len(pool.members) > 2 and is_unknown(pool, key)) for pool in working)
@@ -67,10 +70,13 @@ def _quorums(audit: Audit, fail_on: str) -> Iterator[Statement]:
 
 
 def is_unknown(pool: Pool, key: str) -> bool:
-    """Return whether the domain of a member that may be up is not known, so that the pool cannot be called safe."""
-    return pool.rests_on_guesses(key) or any(
-        member.state is not State.DOWN and not member.domain(key) for member in pool.members
-    )
+    """Return whether the domain of a member that may be up is not known, so that the pool cannot be called safe.
+
+    A member that is no VM is on no host and in no compute cluster, but it may be in any rack or zone.
+    """
+    members = (each for each in pool.members if not (each.is_outsider and key in (HOSTNAME, CLUSTERNAME)))
+    lacks_domain = any(member.state is not State.DOWN and not member.domain(key) for member in members)
+    return lacks_domain or pool.has_no_known_vm or pool.rests_on_guesses(key)
 
 
 def _restarts(audit: Audit) -> Iterator[Statement]:

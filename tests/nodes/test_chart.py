@@ -71,6 +71,7 @@ def test_there_is_no_hook_unless_there_is_something_to_remove(values):
         (ON | {"watchFilter": "blue"}, "watchFilter cannot be used with nodes.enabled"),
         (ON | {"namespaceSelector": {"matchLabels": {"a": "b"}}}, "namespaceSelector cannot be used"),
         (ON | {"evacuation": {"allowShutdown": True}}, "evacuation.allowShutdown cannot be used"),
+        (ON | {"rbac": {"ownerGroups": ["example.com"]}}, "rbac.ownerGroups cannot be used"),
         ({"nodes": {"secret": "creds"}}, "nodes.secret needs nodes.enabled"),
         ({"nodes": {"enabled": True, "secret": "a/b/c"}}, "(?s)schema.*secret"),
     ],

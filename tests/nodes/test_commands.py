@@ -109,9 +109,19 @@ def test_a_missing_vm_is_a_problem_and_bare_metal_a_warning(cluster, site):
     assert "no vSphere VM" in cluster.command("explain", "metal").refusal
     explained = cluster.command("explain", "lost")
     assert (explained.code, explained.out.splitlines()[0]) == (1, "Node lost is on no known host")
+    assert not [word for word in ("vCPUs", "picks", "fits\n") if word in explained.out]
     checked = cluster.command("check", "--only", "vcenter", "-o", "json")
     assert [each["objects"] for each in checked.json["checks"] if each["status"] == "failed"] == [["lost"]]
     assert "no VM was found for lost" in cluster.command("release", "--remove-rules").err
+
+
+def test_bare_metal_counts_in_its_quorum(cluster, site):
+    cluster.join(site, {"master-0": "h1", "master-1": "h2"})
+    nodes.register(cluster.kube, nodes.node("talos", "metal", METAL, is_master=True))
+
+    result = cluster.command("audit")
+
+    assert (result.code, "Every quorum survives the failure of any one host." in result.out) == (0, True)
 
 
 def test_a_management_clusters_rule_is_reported_and_outlasts_release(cluster, site):
@@ -178,6 +188,19 @@ def test_a_certificate_has_to_be_trusted_in_one_of_three_ways(cluster, site, tmp
     assert run("audit", "--nodes", "--thumbprint", site.vcsim.thumbprint).code == 0
 
 
+def test_check_names_an_unknown_key_and_takes_no_thumbprint_from_the_shell(cluster, site, monkeypatch):
+    cluster.join(site, SPREAD)
+    check = "check", "--nodes", "--only=vcenter", f"--vcenter-secret={nodes.SECRET}"
+    cluster.store(site.keys() | {"insecure": "true"})
+    assert "unknown, and not used: insecure" in " ".join(run(*check).out.split())
+
+    cluster.store({name: value for name, value in site.keys().items() if name != "thumbprint"})
+    monkeypatch.setenv("VSPHERE_TLS_THUMBPRINT", site.vcsim.thumbprint)
+
+    result = run(*check)
+    assert (result.code, "certificate" in result.err) == (2, True)
+
+
 def test_missing_or_wrong_credentials_are_named_and_never_shown(cluster, site):
     cluster.join(site, SPREAD)
     assert run("audit", "--nodes").refusal.startswith("no vCenter is given: use --server")
@@ -214,7 +237,7 @@ def test_the_right_to_list_nodes_is_enough(cluster, site, monkeypatch, tmp_path)
 
 
 def test_without_cluster_api_the_commands_name_the_flag(cluster):
-    for command in (["audit"], ["audit", "-A"], ["explain", "master-0"]):
+    for command in (["audit"], ["audit", "-A"], ["explain", "master-0"], ["release", "--all", "--remove-rules"]):
         assert "--nodes" in run(*command).refusal
     assert "--nodes" in run("check", "--only", "kubernetes").out
 

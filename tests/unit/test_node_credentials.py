@@ -79,6 +79,8 @@ def test_a_login_without_a_server_is_for_the_named_servers():
 @pytest.mark.parametrize(
     ("broken", "cause"),
     [
+        ({"b.username": "me", "b.password": "x", "b.thumprint": PIN}, "b.thumprint is unknown; did you mean b.thumbp"),
+        ({"b.user": "me", "b.password": "hunter2"}, "b.user is unknown; did you mean b.username?"),
         ({"b.username": "hunter2"}, "b.password is missing"),
         ({"b.username": "\n", "b.password": "hunter2"}, "b.username is empty"),
         ({"b.username": "me", "b.password": b"hunter2\xff"}, "b.password is empty, or not UTF-8"),
@@ -102,6 +104,7 @@ def test_an_incomplete_login_names_its_key_and_spares_the_others(broken, cause):
         (OWN | {"server": "https://me:hunter2@vc/sdk"}, "the key server must hold a host"),
         (OWN | {"server": "http://vc"}, "the key server must hold a host"),
         (OWN | {"server": "vc:hunter2"}, "the key server must hold a host"),
+        ({"sever": "vc", "username": "me", "password": "hunter2"}, "the key sever is unknown; did you mean server"),
         (OWN | {"server": ""}, "the key server must hold a host"),
         (OWN | OPENSHIFT, "are for the same vCenter"),
     ],

@@ -3,11 +3,11 @@
 import argparse
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from capv_affinity.api.objects import Objects, Unknown
+from capv_affinity.api.objects import Objects, Ref, Unknown
 from capv_affinity.cli.exits import UnusableError
 from capv_affinity.cli.logins import AT_ONCE, read_with
 from capv_affinity.cli.management import blind_spots
@@ -33,6 +33,7 @@ class Fleet:
     """The Nodes that are no vSphere VMs, and why."""
     readings: Mapping[str, Inventory | Unknown]
     """The reading of each vCenter, by server."""
+    policy_warnings: Sequence[tuple[Ref, str]] = ()
 
     @property
     def failures(self) -> list[str]:
@@ -56,11 +57,13 @@ class Fleet:
     def warnings(self) -> list[str]:
         by_cause = defaultdict(list)
         for machine, cause in self.left_alone.items():
-            by_cause[cause].append(machine.name)
+            what = "counted only in its quorum, by its Ready condition," if machine.quorum else "left out"
+            by_cause[what, cause].append(machine.name)
         return [
             *blind_spots(self.objects),
             *{machine.remark.message for machine in self.machines if machine.remark},
-            *(f"left out as no vSphere VM: {some_of(nodes, 8)} ({cause})" for cause, nodes in by_cause.items()),
+            *(f"{what} as no vSphere VM: {some_of(nodes, 8)} ({cause})" for (what, cause), nodes in by_cause.items()),
+            *(f"{policy}: {text}" for policy, text in self.policy_warnings),
         ]
 
 
@@ -89,4 +92,4 @@ def read_fleet(objects: Objects, logins: Logins, options: argparse.Namespace, *,
     with ThreadPoolExecutor(AT_ONCE) as threads:
         readings = dict(zip(logins, threads.map(read, logins.values()), strict=True))
     found = provider.find_machines(objects, lambda access: readings[access.server], observing=False)
-    return Fleet(objects, found.machines, found.left_alone, readings)
+    return Fleet(objects, found.machines, found.left_alone, readings, found.policy_warnings)

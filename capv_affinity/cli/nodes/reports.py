@@ -29,7 +29,7 @@ def audit_nodes(options: argparse.Namespace, keys: tuple[str, ...]) -> tuple[Aud
     snapshots = fleet.snapshots()
     unread = [Problem(each, each.access.message) for each in fleet.machines if isinstance(each.access, Condition)]
     warnings = [*fleet.warnings(), *fleet.failures, *tag_warnings(snapshots, keys)]
-    audit = make_audit(snapshots, unread, warnings, Scope(keys, noun=names.NODE.name))
+    audit = make_audit(snapshots, unread, warnings, Scope(keys, noun=names.NODE.name), fleet.left_alone)
     return replace(audit, suggestion=suggest_policies(audit, fleet.objects)), bool(fleet.failures)
 
 
@@ -47,7 +47,7 @@ def explain_node(options: argparse.Namespace) -> Explanation:
     if isinstance(machine.access, Condition):
         raise UnusableError(machine.access.message)
     (snapshot,) = (each for each in fleet.snapshots() if each.session.server == machine.access.server)
-    warnings = replace(fleet, left_alone={}).warnings()
+    warnings = replace(fleet, left_alone={}, policy_warnings=()).warnings()
     return replace(explain_machine(snapshot, machine), warnings=[*warnings, *fleet.failures])
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from capv_affinity.api import names
@@ -44,11 +44,12 @@ def provider_of(options: argparse.Namespace, logins: Callable[[], Sequence[Acces
 def logins_of(client: Client, options: argparse.Namespace) -> Logins:
     """Return the user's own logins, unless they name a Secret or have no logins."""
     if options.vcenter_secret or not named_servers(options, os.environ):
-        return logins_in_secret(client, options)
+        return logins_in_secret(client, options, os.environ)
     return own_logins(options)
 
 
-def logins_in_secret(client: Client, options: argparse.Namespace) -> Logins:
+def logins_in_secret(client: Client, options: argparse.Namespace, environment: Mapping[str, str]) -> Logins:
+    """Return the Secret's logins, with the certificate settings of the flags and of `environment`."""
     try:
         logins = read_logins(client, secret_of(options), trust_of(options))
     except (CredentialsError, KubeError) as error:
@@ -59,10 +60,10 @@ def logins_in_secret(client: Client, options: argparse.Namespace) -> Logins:
     for flag in ("username", "password"):
         if getattr(options, flag):
             raise UnusableError(f"--{flag} needs --server, and cannot be used with --vcenter-secret")
-    users = named_servers(options, os.environ)
+    users = named_servers(options, environment)
     if options.server and server_name(users[0].server) not in logins:
         raise UnusableError(f"--server: {secret_of(options)} has no login for {users[0].server}")
-    if not users and (thumbprint := options.thumbprint or os.environ.get("VSPHERE_TLS_THUMBPRINT")):
+    if not users and (thumbprint := options.thumbprint or environment.get("VSPHERE_TLS_THUMBPRINT")):
         if len(logins) > 1:
             raise UnusableError(
                 "there are several vCenters, so give each thumbprint as --shared-vcenter SERVER=THUMBPRINT"

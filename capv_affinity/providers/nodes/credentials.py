@@ -11,12 +11,14 @@ import base64
 import binascii
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from capv_affinity.api.model import nearest
 from capv_affinity.api.objects import Json, Ref, Unknown
 from capv_affinity.kube.client import Client
 from capv_affinity.model.sessions import Access
+from capv_affinity.terminal.words import some_of
 from capv_affinity.vsphere.connection import Endpoint, address_of
 
 _FIELDS = ("server", "username", "password", "thumbprint")
@@ -46,11 +48,13 @@ def server_name(server: str) -> str:
     return (address_of(server) or "").removesuffix(":443")
 
 
-def read_logins(client: Client, ref: Ref, trust: Trust) -> Logins:
-    """Raises CredentialsError, or KubeError if the Secret cannot be read."""
+def read_logins(client: Client, ref: Ref, trust: Trust, warn: Callable[[str], None] | None = None) -> Logins:
+    """Raises CredentialsError, or KubeError if the Secret cannot be read. `warn` is told of keys that are ignored."""
     secret = client.get(ref)
     if secret is None:
         raise CredentialsError(f"{ref} does not exist")
+    if warn and (keys := _unknown_keys(secret)):
+        warn(f"{ref} has keys that are unknown, and not used: {some_of(keys, 6)}")
     try:
         return logins_in(secret, trust)
     except CredentialsError as error:
@@ -72,16 +76,20 @@ def logins_in(secret: Json, trust: Trust) -> Logins:
     for key, encoded in sorted((secret.get("data") or {}).items()):
         if (name := key.rpartition(".")[2]) in _FIELDS:
             entries[key.removesuffix(name)][name] = _text(encoded, is_password=name == "password")
+    typos = _typos(secret, entries)
     if not entries:
         raise CredentialsError(f"it needs the keys {_FORMS}")
 
     logins: Logins = {}
     prefixes: dict[str, str] = {}
     for prefix, entry in entries.items():
+        if typo := typos.get(f"{prefix}server"):
+            raise CredentialsError(typo)
+        typo = next((typos[prefix + name] for name in _FIELDS if prefix + name in typos), None)
         for server, thumbprint in _servers(prefix, entry, trust).items():
             if (other := prefixes.setdefault(server, prefix)) != prefix:
                 raise CredentialsError(f"the keys {other}username and {prefix}username are for the same vCenter")
-            if problem := _problem(prefix, entry):
+            if problem := typo or _problem(prefix, entry):
                 logins[server] = Unknown(f"{Ref.to(secret)}: {problem}")
             else:
                 pin = thumbprint or entry.get("thumbprint", "")
@@ -90,6 +98,21 @@ def logins_in(secret: Json, trust: Trust) -> Logins:
     for server in map(server_name, trust.servers):
         logins.setdefault(server, Unknown(f"{Ref.to(secret)} has no login for {server}, which --shared-vcenter names"))
     return dict(sorted(logins.items()))
+
+
+def _unknown_keys(secret: Json) -> list[str]:
+    return [key for key in secret.get("data") or {} if key.rpartition(".")[2] not in _FIELDS]
+
+
+def _typos(secret: Json, entries: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+    """Return a message for each missing key that an unknown key resembles. A lost thumbprint would weaken the check."""
+    typos = {}
+    for key in _unknown_keys(secret):
+        name = key.rpartition(".")[2]
+        prefix = key.removesuffix(name)
+        if meant := nearest(name, set(_FIELDS).difference(entries.get(prefix, _FIELDS)), cutoff=0.8):
+            typos[prefix + meant] = f"the key {key} is unknown; did you mean {prefix}{meant}?"
+    return typos
 
 
 def _servers(prefix: str, entry: Mapping[str, str], trust: Trust) -> dict[str, str]:

@@ -41,8 +41,9 @@ class KnownVCenters:
         threading.Thread(target=run, name="vcenter-list", daemon=True).start()
 
     def _read(self) -> None:
+        warnings = set[str]()
         try:
-            logins = read_logins(self._client, self._secret, self._trust)
+            logins = read_logins(self._client, self._secret, self._trust, warnings.add)
         except (CredentialsError, KubeError) as error:
             problems = {str(error)}
             if self.trouble():
@@ -52,4 +53,6 @@ class KnownVCenters:
             self._accesses = [Access(server, "", self._secret, "", str(self._secret)) for server in logins]
         for problem in sorted(problems - self._problems):
             log.warning("cannot use the vCenter credentials", error=problem)
-        self._problems = problems
+        for warning in sorted(warnings - self._problems):
+            log.warning("ignoring part of the vCenter credentials", error=warning)
+        self._problems = problems | warnings

@@ -10,12 +10,14 @@ from capv_affinity.inventory.model import Inventory
 from capv_affinity.model.hardware import Hardware
 from capv_affinity.model.location import Location
 from capv_affinity.model.machine import Machine, VmLookup
+from capv_affinity.model.peers import with_terms_of_peers
 from capv_affinity.model.provider import Dependencies, Found, Provider, VCenters
 from capv_affinity.model.sessions import Access
 from capv_affinity.policy.policies import Policy
 from capv_affinity.providers.nodes import node_names, support
 from capv_affinity.providers.nodes.clues import Clues
 from capv_affinity.providers.nodes.other_controller import governed_elsewhere
+from capv_affinity.providers.nodes.policy_warnings import policy_warnings
 from capv_affinity.providers.nodes.reader import Installation, read_machines
 from capv_affinity.providers.nodes.search import Result, Search, Wanted
 
@@ -41,10 +43,10 @@ class NodeProvider(Provider):
         self._installation = Installation(namespace, cluster, pool_label)
 
     def read_machines(self, objects: Objects, *, observing: bool) -> list[Machine]:
-        return read_machines(objects, self._installation, observing=observing)
+        return with_terms_of_peers(read_machines(objects, self._installation, observing=observing))
 
     def find_machines(self, objects: Objects, vcenters: VCenters, *, observing: bool) -> Found:
-        nodes, machines = objects.all(names.NODE), self.read_machines(objects, observing=observing)
+        nodes, machines = objects.all(names.NODE), read_machines(objects, self._installation, observing=observing)
         inventories, unread = self._readings(vcenters)
         wanted = [
             Wanted(Clues.of(node), machine.is_ready, self._last_server(node, objects))
@@ -61,7 +63,8 @@ class NodeProvider(Provider):
                 left_alone[machine] = result.not_a_vm
             else:
                 found.append(_located(machine, result, inventories, node.last_server))
-        return Found(found, left_alone)
+        found = with_terms_of_peers(found)  # The terms of a Node that is left alone bind no other Node.
+        return Found(found, left_alone, list(policy_warnings(objects, found)))
 
     def read_policy(self, obj: Json) -> Policy:
         return support.read_policy(obj)

@@ -23,14 +23,14 @@ from capv_affinity.api.times import created
 from capv_affinity.model.hardware import Hardware
 from capv_affinity.model.location import WIDE_KEYS, Location, Reach
 from capv_affinity.model.machine import Cluster, Machine, NodeLabels, VmLookup
-from capv_affinity.model.peers import is_tag, with_terms_of_peers
+from capv_affinity.model.peers import is_tag
 from capv_affinity.policy.declarations import Declarations, Declared
 from capv_affinity.policy.disruption import is_not_to_be_disrupted
 from capv_affinity.policy.effective_policy import EffectivePolicy
 from capv_affinity.policy.node_labels import selectable_labels
 from capv_affinity.providers.nodes import node_names
 from capv_affinity.providers.nodes.pools import Pools
-from capv_affinity.providers.nodes.support import read_policy, refusals_of
+from capv_affinity.providers.nodes.support import read_policy, refusals_of, reworded
 from capv_affinity.scheduler.constraints import Identity
 
 _UNSEARCHED = Condition(Reason.VCENTER_UNAVAILABLE, "no vCenter has been read yet", passing=True)
@@ -49,7 +49,10 @@ class Installation(NamedTuple):
 def read_machines(
     objects: Objects, installation: Installation, *, observing: bool, stands_back: bool = False
 ) -> list[Machine]:
-    """Return a Machine for each Node, in the order of `objects.all`. With `stands_back`, only labels are kept up."""
+    """Return a Machine for each Node, in the order of `objects.all`. With `stands_back`, only labels are kept up.
+
+    The caller applies `with_terms_of_peers`, once it knows which Nodes are left alone.
+    """
     nodes, declarations = objects.all(names.NODE), Declarations(objects, read_policy)
     pools, cluster = Pools(nodes, installation.pool_label), _read_cluster(objects, installation.repair_log)
     all_declared = [_without_what_cannot_work(declarations.of(_declaring_part(node)), node) for node in nodes]
@@ -69,7 +72,7 @@ def read_machines(
             identity = Identity(installation.namespace, installation.cluster, pool, labels)
             policies[key] = EffectivePolicy.of(declared.layers, identity, 0, one_by_one=False, observing=is_passive)
         policy = policies[key]
-        is_wide = bool(policy.compute_clusters.lists or policy.keys & WIDE_KEYS)
+        is_wide = bool(policy.keys & WIDE_KEYS)
         machine = Machine(
             key=f"{installation.namespace}/{name_of(node)}",
             handle=Handle.of(node),
@@ -97,7 +100,7 @@ def read_machines(
             may_have_devices=declared.applies,
         )
         machines.append(machine)
-    return with_terms_of_peers(machines)
+    return machines
 
 
 def _declaring_part(node: Json) -> Json:
@@ -110,6 +113,8 @@ def _without_what_cannot_work(declared: Declared, node: Json) -> Declared:
     """Refuse the Node's own annotation if need be. `read_policy` has already done so for the policies."""
     if names.DECLARATION not in annotations_of(node):
         return declared
+    if declared.obstacle:
+        declared = replace(declared, obstacle=replace(declared.obstacle, message=reworded(declared.obstacle.message)))
     refusals = {layer: list(refusals_of(layer)) for layer in declared.layers}
     if not any(refusals.values()):
         return declared

@@ -79,7 +79,8 @@ class Search:
             return Result(not_a_vm="no VM fits it, and neither its providerID nor its systemUUID is vSphere's")
         servers = some_of([access.server for access in self._indexes], 4)
         tried = " or ".join(map(str, clues.in_order())) or f"providerID {clues.provider_id[:253]}"
-        return Result(problem=Condition(Reason.VM_NOT_FOUND, f"no VM in vCenter {servers} fits the Node's {tried}"))
+        message = f"no VM in vCenter {servers} fits the Node's {tried}; if its VM was destroyed, delete the stale Node"
+        return Result(problem=Condition(Reason.VM_NOT_FOUND, message))
 
     def _matches(self, clue: Clue, node: Wanted) -> list[Match]:
         matches = [Match(access, vm) for access, index in self._indexes.items() for vm in index.matching(clue)]

@@ -28,9 +28,10 @@ def suggest_policies(audit: Audit, objects: Objects) -> Suggestion | None:
 
 
 def _policies_for(pool: Pool, audit: Audit, objects: Objects) -> list[Json]:
-    machines = [member.machine for member in pool.members]
+    machines = [member.machine for member in pool.members if not member.is_outsider]
     is_declared = any(term.key == HOSTNAME for each in machines for term in each.effective_policy.reported.apart)
-    if len(machines) < 3 or is_declared or any(each.remark or each.obstacle for each in machines):
+    is_too_small = len(pool.members) < 3 or len(machines) < 2
+    if is_too_small or is_declared or any(each.remark or each.obstacle for each in machines):
         return []
     spare_hosts = _spare_hosts(pool, audit)
     if spare_hosts < 0:

@@ -6,6 +6,7 @@
     "watchNamespace" .Values.watchNamespace
     "watchFilter" .Values.watchFilter
     "capvNamespace" (ne .Values.capvNamespace "capv-system")
+    "rbac.ownerGroups" (ne (join "," .Values.rbac.ownerGroups) "controlplane.cluster.x-k8s.io,etcdcluster.cluster.x-k8s.io")
     "webhook.issuerRef" .Values.webhook.issuerRef
     "evacuation.allowShutdown" (.Values.evacuation).allowShutdown
   -}}

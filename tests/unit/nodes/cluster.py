@@ -114,6 +114,12 @@ class NodeCluster(Bench):
         self.now += seconds
         self.settle()
 
+    def keep_readings(self):
+        """Let vCenter stand still, so that the cluster comes to rest and steps skip it."""
+        self._read = {server: self._read(server) for server in self.sites}.get
+        self.settle()
+        assert (self.decide(), self.looked_at) == ([], set())
+
     def verdict(self, name):
         """The host of a Placement, and the reason of its Compliant condition."""
         return self.status(name).get("host"), self.condition(name, "Compliant")[1]

@@ -12,10 +12,11 @@ from capv_affinity.kube.slim import slim
 from capv_affinity.model.actions import Verb, Write
 from capv_affinity.reconcile import step
 from capv_affinity.reconcile.attempts import Cause, Error
-from tests.builders import RACK, apart, host, hosts, in_racks, obj, prefers_apart, together
+from tests.builders import RACK, REQUIRED, apart, host, hosts, in_racks, obj, prefers_apart, together
 from tests.unit.nodes.cluster import HOME, REPAIR_LOG, NodeCluster, node, role
 
 MIGRATE = apart() | {"repair": "Migrate"}
+IN_C2 = {"hostSelectorTerms": [{"matchExpressions": [{"key": "cluster", "operator": "In", "values": ["c2"]}]}]}
 HOST_LABEL = f"{names.NODE_LABEL_PREFIX}host"
 
 
@@ -132,14 +133,12 @@ def test_repair_keeps_to_a_disruption_window():
         (in_racks("r1"), "racked"),
         (apart() | {"datastores": ["local-*"]}, "racked"),
         (apart("cluster"), "far"),
-        (apart() | {"computeClusters": ["c2"]}, "far"),
+        ({"hostAffinity": {REQUIRED: IN_C2}}, "far"),
     ],
 )
 def test_the_fields_that_choose_a_host_choose_the_target_of_a_repair(declares, target):
     racked = host("racked", tags={RACK.rpartition("/")[2]: ("r1",)})
     cluster = NodeCluster(site=[*hosts(1), racked, host("far", "c2")], a="h1", b="h1")
-    if "computeClusters" in declares:
-        cluster.vcenter.set_state("racked", HostState.MAINTENANCE)
 
     cluster.declare(declares | {"repair": "Migrate"})
 
@@ -182,6 +181,29 @@ def test_repair_waits_for_a_peer_that_is_not_ready():
 
     assert cluster.migrations() == []
     assert cluster.status("a")["message"].endswith("repair waits: its peer c is not healthy")
+
+
+@pytest.mark.parametrize("declares", [apart(), MIGRATE])
+def test_a_replaced_node_and_its_peer_say_to_delete_it(declares):
+    cluster = NodeCluster(declares, a="h1", old="h2")
+    cluster.vcenter.destroy("old")
+
+    cluster.join("new", "h2")
+
+    assert cluster.status("old")["message"].endswith("if its VM was destroyed, delete the stale Node")
+    assert cluster.status("new")["message"].count("if the VM of old was destroyed, delete the stale Node") == 1
+    cluster.delete(names.NODE, "old")
+    cluster.settle()
+    assert (cluster.verdict("new"), cluster.migrations()) == (("h2", "Compliant"), [])
+
+
+def test_repair_names_a_stale_node_that_is_not_the_cause_of_the_violation():
+    cluster = NodeCluster(MIGRATE, a="h1", old="h2")
+    cluster.vcenter.destroy("old")
+
+    cluster.join("new", "h1")
+
+    assert cluster.status("new")["message"].endswith("if the VM of old was destroyed, delete the stale Node")
 
 
 def test_repair_reads_devices_from_the_vm_and_moves_the_other_one():

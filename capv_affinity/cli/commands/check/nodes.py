@@ -72,8 +72,9 @@ def _vcenters(client: Client, options: argparse.Namespace) -> list[Section]:
 def _logins(client: Client, options: argparse.Namespace) -> tuple[Logins, list[Result]]:
     """Return the controller's logins. If they cannot be had, or `--server` asks for others, return the user's."""
     secret, has_own = secret_of(options), bool(named_servers(options, os.environ))
+    warnings = list[str]()
     try:
-        read_logins(client, secret, trust_of(options))
+        read_logins(client, secret, trust_of(options), warnings.append)
     except (CredentialsError, KubeError) as error:
         is_needed = options.vcenter_secret or options.only != "vcenter" or not has_own
         advice = "" if options.vcenter_secret else "; --vcenter-secret names another Secret"
@@ -81,9 +82,12 @@ def _logins(client: Client, options: argparse.Namespace) -> tuple[Logins, list[R
         return own_logins(options) if has_own else {}, failed
     if options.server and not options.vcenter_secret:
         return own_logins(options), []
-    logins = logins_in_secret(client, options)
+    logins = logins_in_secret(client, options, {})  # The controller's Pod has none of this shell's variables.
+    if options.thumbprint:
+        warnings.append("the controller has no --thumbprint; put it in the Secret, or use --shared-vcenter")
     failed = [Result("Secret", Status.FAILED, login.reason) for login in logins.values() if isinstance(login, Unknown)]
-    return logins, failed or [Result("Secret", Status.OK, f"{secret} has a login for {some_of([*logins], 6)}")]
+    results = failed or [Result("Secret", Status.OK, f"{secret} has a login for {some_of([*logins], 6)}")]
+    return logins, [*results, *(Result("Secret", Status.WARNING, text) for text in warnings)]
 
 
 def _nodes(fleet: Fleet) -> Iterator[Result]:

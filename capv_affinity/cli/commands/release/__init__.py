@@ -16,9 +16,10 @@ _NOTHING_HELD = "Nothing is held, so nothing was changed."
 def register(commands: Any) -> None:
     parser = commands.add_parser(
         "release",
-        help="let held Machines boot unplaced",
+        help="let held Machines boot unplaced, or clean up after run --nodes",
         description="Let held Machines boot wherever vCenter puts them, and undo their evacuations. "
-        "This needs neither the controller nor vCenter.",
+        "This needs neither the controller nor vCenter. With --nodes, remove our labels and annotations from all "
+        "Nodes, and delete their Placements.",
     )
     parser.set_defaults(command=release)
     add = parser.add_argument
@@ -52,7 +53,8 @@ def release(options: argparse.Namespace) -> int:
     _check(options)
 
     from capv_affinity.cli.commands.release.rules import remove_rules
-    from capv_affinity.kube.client import Client, KubeError
+    from capv_affinity.cli.management import TRY_NODES
+    from capv_affinity.kube.client import Client, KubeError, NotServedError
     from capv_affinity.kube.context import namespace_of_context
     from capv_affinity.providers.capv.release import Selection
     from capv_affinity.providers.capv.release_evacuations import EvacuationRelease
@@ -66,6 +68,8 @@ def release(options: argparse.Namespace) -> int:
         selection = Selection(namespace, options.cluster or "", frozenset(options.machines))
         job = Release(client, selection, dry_run=options.dry_run)
         job.check_selection()
+    except NotServedError as error:
+        raise UnusableError(f"{error} {TRY_NODES}") from None
     except (KubeError, NothingThereError) as error:
         raise UnusableError(str(error)) from None
 
@@ -89,6 +93,9 @@ def release(options: argparse.Namespace) -> int:
             )
         if options.remove_rules:
             remove_rules(client, selection, options, job.report)
+    except NotServedError as error:  # Running this again would not help.
+        _tell(job.report.changes, job.report.warnings, job.report.failures, dry_run=options.dry_run, idle="")
+        raise UnusableError(f"{error} {TRY_NODES}") from None
     except KubeError as error:
         job.report.failures.append(str(error))
     if (options.all or options.remove_rules) and not opts_out and (where := job.running_controller()):
@@ -109,7 +116,7 @@ def _tell(
         for line in (*lines, *failures):
             complain(line)
         raise UnusableError("some changes failed; it is safe to run this again")
-    write("".join(f"{printable(line)}\n" for line in lines or [idle]))
+    write("".join(f"{printable(line)}\n" for line in lines or [idle] if line))
     return FINE
 
 
