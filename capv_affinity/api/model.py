@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from textwrap import dedent
 from typing import Any, ClassVar, Self, get_args
 
@@ -56,7 +56,7 @@ class Model(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            problems = [_describe(details, prefix) for details in error.errors()[:_SHOWN_ERRORS]]
+            problems = [_describe(details, prefix) for details in islice(_causes(error), _SHOWN_ERRORS)]
             raise InvalidError("; ".join(text for _, text in problems), problems[0][0]) from None
 
     @classmethod
@@ -119,6 +119,9 @@ def suggest(wrong: str, valid: Sequence[str], meant: str | None = None) -> str:
 
 
 def _check_choice(value: Any, valid: Sequence[str]) -> Any:
+    if isinstance(value, list | dict):
+        given = "list" if isinstance(value, list) else "mapping"
+        raise ValueError(f"takes one value, not a {given}; use one of {', '.join(valid)}")
     if value not in valid:
         raise ValueError(f"unknown value {shorten(str(value))!r}; {suggest(str(value), valid)}")
     return value
@@ -162,5 +165,7 @@ def _describe(details: ErrorDetails, prefix: tuple[str, ...]) -> tuple[FieldPath
     )
     if details["type"] == "extra_forbidden":
         message = f"unknown field; {details['input']}"
+    if details["type"] in ("too_short", "too_long"):
+        message = message.partition(" after validation")[0]
     message = _PLAIN_WORDS.get(details["type"], message)
     return path, f"{field}: {message}" if field else message

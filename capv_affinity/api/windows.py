@@ -12,6 +12,14 @@ from capv_affinity.api.model import Model, nearest, shorten
 
 _LONGEST = 31 * 24 * 3600
 _ANY_TIME = datetime(2030, 1, 1, tzinfo=UTC)
+_FIELDS = (
+    # Each field of a schedule, with the number of its first value and the names of all its values.
+    ("minute", 0, [str(n) for n in range(60)]),
+    ("hour", 0, [str(n) for n in range(24)]),
+    ("day-of-month", 1, [str(n) for n in range(1, 32)]),
+    ("month", 1, ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]),
+    ("day-of-week", 0, ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]),
+)
 
 
 def _firings(schedule: str, after: datetime) -> Iterator[datetime]:
@@ -20,7 +28,23 @@ def _firings(schedule: str, after: datetime) -> Iterator[datetime]:
     try:
         return CronSim(schedule, after)
     except (CronSimError, ValueError) as error:
-        raise ValueError(f"{shorten(schedule)!r} is not a valid cron schedule: {str(error).lower()}") from None
+        cause = str(error).lower()
+        raise ValueError(
+            f"{shorten(schedule)!r} is not a valid cron schedule: {cause}{_advice(schedule, cause)}"
+        ) from None
+
+
+def _advice(schedule: str, cause: str) -> str:
+    """Return how to write a range that wraps around, such as SAT-SUN or 22-2, if that is the cause of the error."""
+    for (field, first, names), text in zip(_FIELDS, schedule.upper().split(), strict=False):
+        numbers = {name: n for n, name in enumerate(names)} | {str(first + n): n for n in range(len(names))}
+        for item in text.split(",") if cause == f"bad {field}" else []:
+            start, _, end = item.partition("-")
+            if start in numbers and end in numbers and (a := numbers[start]) > (b := numbers[end]):
+                parts = (names[a:], names[: b + 1])
+                meant = ",".join(part[0] if len(part) == 1 else f"{part[0]}-{part[-1]}" for part in parts)
+                return f"; a range cannot wrap around, so write {meant} for {item}"
+    return ""
 
 
 def _check_schedule(schedule: str) -> str:
@@ -54,7 +78,9 @@ def _zone_names() -> set[str]:
 
 def _check_zone(name: str) -> str:
     if name not in _zone_names():
-        meant = nearest(name, sorted(_zone_names()))
+        # An abbreviation or an offset is one letter away from a zone with quite another time, as CEST is from EST.
+        is_short_form = re.fullmatch(r"[A-Za-z]{0,5}([-+][0-9:]+)?", name) and name.upper() not in _zone_names()
+        meant = None if is_short_form else nearest(name, sorted(_zone_names()))
         hint = f"did you mean {meant}?" if meant else "use an IANA name such as Europe/Berlin"
         raise ValueError(f"unknown time zone {shorten(name)!r}; {hint}")
     return name

@@ -56,6 +56,12 @@ def wait_until(pool, time):
         ({"duration": "745h"}, "must be from 1m"),
         ({"timeZone": "Europe/Berln"}, "timeZone: unknown time zone 'Europe/Berln'; did you mean Europe/Berlin?"),
         ({"timeZone": "../../etc/passwd"}, "unknown time zone"),
+        ({"timeZone": "CEST"}, "unknown time zone 'CEST'; use an IANA name such as Europe/Berlin"),
+        ({"timeZone": "GMT+2"}, "use an IANA name such as Europe/Berlin"),
+        ({"timeZone": "utc"}, "did you mean UTC?"),
+        ({"schedule": "0 2 * * SAT-SUN"}, "bad day-of-week; a range cannot wrap around, so write SAT,SUN for SAT-SUN"),
+        ({"schedule": "0 2 * * wed,fri-mon"}, "write FRI-SAT,SUN-MON for FRI-MON"),
+        ({"schedule": "0 22-2 * * *"}, "write 22-23,0-2 for 22-2"),
         ({"timeZone": "localtime"}, "unknown time zone"),
         ({"tz": "UTC"}, "did you mean timeZone?"),
     ],
@@ -66,8 +72,18 @@ def test_a_bad_window_is_refused_with_its_cause(wrong, error):
 
 
 def test_an_empty_list_is_refused_because_it_could_mean_always_or_never():
-    with pytest.raises(InvalidError, match="disruptionWindows: must have at least 1 item"):
+    with pytest.raises(InvalidError, match=r"disruptionWindows: must have at least 1 item$"):
         Declaration.parse({"disruptionWindows": []})
+
+
+def test_a_bad_window_is_not_also_reported_as_missing():
+    with pytest.raises(InvalidError, match=r"bad hour$"):
+        Declaration.parse({"disruptionWindows": [NIGHTLY | {"schedule": "0 25 * * *"}]})
+
+
+def test_a_list_in_place_of_one_value_is_called_a_list():
+    with pytest.raises(InvalidError, match=r"^rebalance: takes one value, not a list; use one of None, Migrate"):
+        Declaration.parse({"rebalance": ["Migrate"]})
 
 
 @pytest.mark.parametrize(
