@@ -37,6 +37,7 @@ _MACHINES = {
     "machines_pending": "Governed Machines that have not been released to boot.",
     "machines_placed": "Governed Machines that are free to run.",
     "machines_violating": "Machines whose host breaks one of their required terms.",
+    "machines_invalid": "Machines that have an invalid declaration, whether they wait or run.",
     "oldest_wait_seconds": "Age of the oldest Placement that is pending; 0 if none is.",
 }
 _QUORUMS = {
@@ -134,6 +135,8 @@ def _by_cluster(objects: Objects) -> dict[tuple[str, str], dict[str, float]]:
     clusters: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: dict.fromkeys(_MACHINES, 0))
     for placement in objects.known.get(names.PLACEMENT, {}).values():
         figures = clusters[namespace_of(placement), labels_of(placement).get(names.CLUSTER_NAME, "")]
+        reasons = (condition_of(placement, kind).get("reason") for kind in ("Scheduled", "Compliant"))
+        figures["machines_invalid"] += Reason.INVALID_DECLARATION in reasons
         if dig(placement, "status", "phase") == "Placed":
             figures["machines_placed"] += 1
             figures["machines_violating"] += condition_of(placement, "Compliant").get("status") == "False"

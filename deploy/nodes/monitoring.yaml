@@ -38,6 +38,17 @@ spec:
           for: 15m
           labels:
             severity: warning
+        - alert: CapvAffinityInvalidDeclaration
+          annotations:
+            description: kubectl get placements --namespace {{ $labels.cluster_namespace }}
+              names the mistake.
+            summary: Nodes of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have
+              an invalid declaration, so they are not checked, repaired or evacuated
+          expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_invalid)
+            > 0
+          for: 15m
+          labels:
+            severity: warning
         - alert: CapvAffinityNoLeader
           annotations:
             description: The logs of its Pods say why.

@@ -51,6 +51,7 @@ HEALTHY = {
 STUCK = ("DrainBlocked", "GuestNotStopping", "NotBackFromMaintenance", "BlocksMaintenance", "EvacuationWaiting")
 TROUBLES = [
     ({f"machines_violating{PROD}": 2}, {"Violation": "team/prod"}),
+    ({f"machines_invalid{PROD}": 1}, {"InvalidDeclaration": "team/prod"}),
     ({f"oldest_wait_seconds{PROD}": 960}, {"LongWait": "team/prod"}),
     ({'webhook_up{pod="a"}': 0}, {"WebhookDown": "webhook"}),
     ({'leader{pod="a"}': 0}, {"NoLeader": "leads"}),

@@ -8,6 +8,13 @@
   annotations:
     summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} break a required placement term
     description: kubectl get placements --namespace {{ $labels.cluster_namespace }} shows which.
+- alert: CapvAffinityInvalidDeclaration
+  expr: max by (cluster_namespace, cluster_name) (capv_affinity_machines_invalid) > 0
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have an invalid declaration, so they are not checked, repaired or evacuated
+    description: kubectl get placements --namespace {{ $labels.cluster_namespace }} names the mistake.
 - alert: CapvAffinityLongWait
   expr: max by (cluster_namespace, cluster_name) (capv_affinity_oldest_wait_seconds) > 15 * 60
   for: 1m

@@ -2,6 +2,7 @@
 
 import pytest
 
+from capv_affinity.api import names
 from capv_affinity.api.objects import Objects
 from capv_affinity.controller import metrics
 from tests.unit.day_two.night import Night
@@ -45,3 +46,12 @@ def test_a_blocked_drain_is_counted_until_the_maintenance_is_cancelled(night):
     found, reasons = figures(night)
     assert reasons == {}
     assert "oldest_evacuation_step_seconds" not in found
+
+
+def test_a_running_machine_with_an_invalid_declaration_is_counted(night):
+    assert figures(night)[0]["machines_invalid"] == 0
+
+    night.patch(names.MACHINE, "a", {"metadata": {"annotations": {names.DECLARATION: "rebalance: [Migrate]"}}})
+    night.settle()
+
+    assert figures(night)[0]["machines_invalid"] == 1
