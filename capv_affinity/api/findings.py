@@ -20,7 +20,8 @@ class Code(StrEnum):
     MISPLACED_DECLARATION = "misplaced-declaration"
     """A declaration is written where it reaches no Machine."""
     INEFFECTIVE_FIELD = "ineffective-field"
-    """A field does nothing under the `mode` of its declaration."""
+    """A field does nothing under the `mode` of its declaration, or `plan` finds `disruptionWindows` with no `repair` or
+    `rebalance` to limit."""
     UNQUOTED_TEXT = "unquoted-text"
     """A policy has a number or a boolean where the apiserver needs text. A plain `plan` does not report it."""
     POLICY_SELECTS_NOTHING = "policy-selects-nothing"

@@ -32,6 +32,8 @@ class Candidates:
     eligibility: Eligibility
     targets: Mapping[str, Target]
     """The target for each host that is eligible, or would be if it were up and out of maintenance, by host id."""
+    storages: tuple[Storage, ...] = ()
+    """The storage of each place that the VM may be in."""
 
 
 class Unfit(NamedTuple):
@@ -47,7 +49,8 @@ def find_candidates(hosts: Hosts, needs: Needs) -> Candidates:
     """Return the hosts that meet `needs`. Raises NotFoundError if none of the VM's locations can be resolved."""
     targets: dict[str, Target] = {}
     by_host: dict[str, Unfit | None] = {}
-    for host, unfit, target in _verdicts(hosts, needs, _places(hosts.inventory, needs)):
+    own_places = _places(hosts.inventory, needs)
+    for host, unfit, target in _verdicts(hosts, needs, own_places):
         if by_host.get(host.id, True):  # If a host is in several failure domains, use the first that fits.
             by_host[host.id] = unfit
             if target:
@@ -76,7 +79,7 @@ def find_candidates(hosts: Hosts, needs: Needs) -> Candidates:
         usable=hosts.mask(id for id, unfit in extent.items() if not unfit or unfit.counts),
         datastores=dict(sorted(datastores.items(), key=lambda item: hosts.inventory.datastores[item[0]].name)),
     )
-    return Candidates(eligibility, targets)
+    return Candidates(eligibility, targets, tuple(place.storage for place in own_places))
 
 
 def _places(inventory: Inventory, needs: Needs) -> list[Place]:

@@ -163,6 +163,23 @@ class SchedulingProblem:
         """Return the location in which a pending Machine has to be cloned to run on one of its eligible hosts."""
         return self._candidates[key].targets[host].location
 
+    def has_local_disks(self, key: str) -> bool:
+        """Return whether a Machine has, or will have, a disk on a datastore that only its own host reaches."""
+        result, hosts = self._result, self.hosts.inventory.hosts
+        if (own := hosts.get(result.hosts.get(key, ""))) is None or len(hosts) == 1:
+            return False
+
+        def is_local(datastore: Datastore) -> bool:
+            others = (host for host in hosts.values() if host is not own)
+            return datastore.is_reached_by(own) and not any(map(datastore.is_reached_by, others))
+
+        if (decision := result.decisions.get(key)) and decision.datastore:
+            return is_local(decision.datastore)
+        storages = self._candidates[key].storages
+        choices = [each for storage in storages for each in storage.choices if each.is_reached_by(own)]
+        fixed = (each for storage in storages for each in (*storage.disks, *storage.volumes))
+        return any(map(is_local, fixed)) or (bool(choices) and all(map(is_local, choices)))
+
     def schedule(self) -> Schedule:
         result, hosts = self._result, self.hosts.all
         solution = solve(self.topology, self.placed, self.pending)

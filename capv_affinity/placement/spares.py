@@ -55,6 +55,7 @@ class Spares(NamedTuple):
     crowded: Sequence[Crowded]
     demand: Demand | None
     """This is None if room cannot hold up the upgrade."""
+    has_local_disks: bool = False
 
     @property
     def rollout(self) -> Rollout:
@@ -130,13 +131,34 @@ class Spares(NamedTuple):
         if is_observed:
             disruption = DisruptionPolicy.of([layer.model_copy(update={"mode": "Enforce"}) for layer in layers])
         drain = f"A {noun} cannot be emptied unless {how_to_yield(layers)} is set"
-        if disruption.yields or not (is_observed or term in policy.enforced.apart):
+        may_share = disruption.yields or not (is_observed or term in policy.enforced.apart)
+        if self.has_local_disks or self.machine.hardware.pci_devices:
+            drain = self._drain_without_drs(noun, disruption.ways, may_share=may_share)
+        elif may_share:
             drain = f"{self.machine.noun}s share while a {noun} is in maintenance"
         elif Way.SHUTDOWN in disruption.ways and term.key == HOSTNAME:
             drain = "A VM is shut down while its host is in maintenance"
         upgrade = self._upgrade(noun, shares=disruption.shares, has_room=has_room)
         text = ". ".join(filter(None, (upgrade, drain, "HA cannot restart a VM without violating the term")))
         return f"Once it is enforced: {text}" if is_observed else text
+
+    def _drain_without_drs(self, noun: str, ways: Sequence[Way], *, may_share: bool) -> str:
+        """Return what maintenance means for VMs that DRS cannot move, so that `maintenance: Yield` is not enough."""
+        machine = self.machine
+        can_migrate = not machine.hardware.pci_devices and bool(machine.effective_policy.datastores.lists)
+        for way in ways:
+            if way is Way.MIGRATE and can_migrate and may_share:
+                return f"{machine.noun}s share while a {noun} is in maintenance"
+            if way is Way.SHUTDOWN:
+                return "A VM is shut down while its host is in maintenance"
+        settings = [] if machine.holds is None else ["evacuation: [Shutdown]"]  # We shut no VM of `--nodes` down.
+        if can_migrate:
+            settings.append(
+                "evacuation: [Migrate]" + ("" if may_share else f" with {how_to_yield(machine.declared.layers)}")
+            )
+        remedy = f"{' or '.join(settings)} is set" if settings else "you shut its VMs down"
+        cause = "passthrough devices" if machine.hardware.pci_devices else "local disks"
+        return f"The VMs have {cause}, so a {noun} cannot be emptied unless {remedy}"
 
     def _upgrade(self, noun: str, *, shares: bool, has_room: bool) -> str:
         """Return what an upgrade does without a spare domain, or "" if it needs none."""
@@ -171,7 +193,9 @@ class SpareFinder:
         crowded = list(self._crowded(machine, placed, newcomers))
         is_short = len(placed) < len(pool) and not any(member.is_outdated for member in placed)  # That is reported.
         demand = None if is_short else self._demand(machine, placed)
-        return Spares(subject, machine, newcomers, crowded, demand) if crowded or demand else None
+        problem = self._schedule.problem
+        is_local = bool(crowded and problem and problem.has_local_disks(machine.key))
+        return Spares(subject, machine, newcomers, crowded, demand, is_local) if crowded or demand else None
 
     def _crowded(self, machine: Machine, pool: Sequence[Machine], newcomers: int) -> Iterator[Crowded]:
         schedule = self._schedule

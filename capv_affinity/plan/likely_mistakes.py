@@ -6,6 +6,7 @@ from capv_affinity.api.findings import Code, Finding
 from capv_affinity.inventory.model import Inventory
 from capv_affinity.model.machine import Machine
 from capv_affinity.placement.warnings import pool_name
+from capv_affinity.policy.disruption import Repair
 from capv_affinity.scheduler.constraints import Constraints, Term, TermIndex
 from capv_affinity.scheduler.topology import HOSTNAME
 
@@ -16,6 +17,7 @@ def likely_mistakes(machines: Sequence[Machine], inventory: Inventory) -> Iterat
     terms = TermIndex(term for found in separating.values() for _, term in found)
     matched = {term for effective_policy in samples for term in terms.about(effective_policy.identity)}
     host_names = {host.name for host in inventory.hosts.values()}
+    yield from _idle_windows([*samples.values()])
     for effective_policy, machine in samples.items():
         for name in (f"{field} on {term.key}" for field, term in separating[effective_policy] if term not in matched):
             text = f"{name} matches no Machine of the input"
@@ -27,6 +29,21 @@ def likely_mistakes(machines: Sequence[Machine], inventory: Inventory) -> Iterat
             for name in set(values) - host_names if key == HOSTNAME else ():
                 text = f"hostAffinity names {name}, but no host has that full name"
                 yield Finding.about(pool_name(machine), Code.UNKNOWN_HOST, text, name)
+
+
+def _idle_windows(machines: Sequence[Machine]) -> Iterator[Finding]:
+    """Warn of windows that limit nothing. Those of a policy for many pools are in use if they limit one of them."""
+    having = [(each, policy) for each in machines if (policy := each.effective_policy.disruption).windows.layers]
+    in_use = {
+        layer
+        for machine, policy in having
+        if machine.declared.obstacle or {policy.repair, policy.rebalance} != {Repair.NONE}
+        for layer in policy.windows.layers
+    }
+    for machine, policy in having:
+        if policy.windows.layers - in_use:
+            text = "disruptionWindows has no effect without repair or rebalance. It does not delay an evacuation"
+            yield Finding.about(pool_name(machine), Code.INEFFECTIVE_FIELD, text, "disruptionWindows")
 
 
 def _separating_terms(constraints: Constraints) -> list[tuple[str, Term]]:

@@ -154,6 +154,8 @@ def test_a_label_value_that_kubectl_would_not_read_as_text_is_a_warning(value, c
         ({"mode": "PlaceOnly", "repair": "Migrate", "maintenance": "Yield"}, ["maintenance: Yield", "repair: Migrate"]),
         ({"mode": "PlaceOnly", "repair": "None", "maintenance": "Hold", "surge": "ShareWithOutgoing"}, []),
         ({"mode": "Observe", "repair": "None", "nodeLabels": ["host"]}, ["nodeLabels", "repair: None"]),
+        ({"mode": "Observe", "evacuation": ["Migrate"], "rebalance": "Migrate"}, ["evacuation", "rebalance: Migrate"]),
+        ({"mode": "Observe", "evacuation": []}, ["evacuation"]),
         ({"repair": "Migrate", "maintenance": "Yield", "nodeLabels": ["host"]}, []),
     ],
 )

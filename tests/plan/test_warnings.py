@@ -97,6 +97,45 @@ def test_the_advice_on_maintenance_fits_what_is_declared(layers, warning):
     assert warning in plan([workers(declares=apart() | fields), template(), *policies]).warnings
 
 
+@pytest.mark.parametrize(
+    ("fields", "warning"),
+    [
+        (
+            {},
+            "local disks, so a host cannot be emptied unless evacuation: [Shutdown] or evacuation: [Migrate] with main",
+        ),
+        ({"maintenance": "Yield"}, "unless evacuation: [Shutdown] or evacuation: [Migrate] is set"),
+        ({"maintenance": "Yield", "evacuation": ["Migrate", "Shutdown"]}, "Machines share while a host is in"),
+        ({"maintenance": "Yield", "evacuation": ["Shutdown", "Migrate"]}, "A VM is shut down while its host"),
+        ({"evacuation": ["Migrate", "Shutdown"]}, "A VM is shut down while its host"),
+    ],
+)
+def test_yield_alone_is_not_advised_for_local_disks(fields, warning):
+    hosts = (host(f"h{n}", datastores=[f"local-{n}"]) for n in (1, 2, 3))
+    pool = workers(declares=apart() | {"datastores": ["local-*"]} | fields)
+
+    assert warning in plan([pool, template(datastore="local-1")], site(*hosts)).warnings
+
+
+def test_yield_is_not_advised_for_passthrough_devices():
+    device = {"vendorId": 4318, "deviceId": 7864}
+    hosts = (host(f"h{n}", pciDevices=[device]) for n in (1, 2, 3))
+    result = plan([workers(declares=apart() | {"maintenance": "Yield"}), template(pciDevices=[device])], site(*hosts))
+
+    assert "passthrough devices, so a host cannot be emptied unless evacuation: [Shutdown] is set" in result.warnings
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_idle"),
+    [({"evacuation": ["Migrate"]}, True), ({"repair": "Migrate"}, False), ({"rebalance": "Migrate"}, False)],
+)
+def test_windows_that_limit_no_pool_are_pointed_out(fields, is_idle):
+    windows = policy("p", {"disruptionWindows": [{"schedule": "0 2 * * *", "duration": "4h"}]})
+    result = plan([workers(declares=fields), workers("other"), template(), windows])
+
+    assert ("disruptionWindows has no effect without repair or rebalance" in result.warnings) == is_idle
+
+
 def test_an_annotation_that_reaches_no_machine_is_pointed_out():
     result = plan([workers(), template(), builders.obj(CAPI, "Cluster", "prod", declares=apart())])
     assert "Cluster default/prod: the annotation capv-affinity.io/placement has no effect here" in result.warnings

@@ -20,7 +20,7 @@ from capv_affinity.providers.capv import capv_names
 _IDLE_UNDER: dict[str, dict[str, tuple[str, ...]]] = {
     "PlaceOnly": {"maintenance": ("Hold",), "repair": ("None",), "rebalance": ("None",)},
     "Observe": dict.fromkeys(("surge", "maintenance", "repair", "nodeLabels", "computeClusters", "datastores"), ())
-    | dict.fromkeys(("rebalance", "disruptionWindows"), ()),
+    | dict.fromkeys(("evacuation", "rebalance", "disruptionWindows"), ()),
 }
 """The fields that each mode ignores, with the values that still count: they forbid what another declaration allows."""
 
@@ -133,7 +133,9 @@ def _declarations(ref: Ref, obj: Json) -> Iterator[Declaration]:
 
 def _idle_fields(ref: Ref, declaration: Declaration) -> Iterator[Finding]:
     for field, still_count in _IDLE_UNDER.get(declaration.mode, {}).items():
-        if (value := getattr(declaration, to_snake(field))) and value not in still_count:
+        value = getattr(declaration, to_snake(field))
+        is_set = value is not None if field == "evacuation" else bool(value)  # `evacuation: []` forbids every way.
+        if is_set and value not in still_count:
             name = f"{field}: {value}" if isinstance(value, str) else field
             yield Finding.about(
                 ref, Code.INEFFECTIVE_FIELD, f"{name} has no effect under mode: {declaration.mode}", field
