@@ -206,6 +206,8 @@ def _members(vcenter: VCenter) -> Iterator[PoolMember]:
             host = vcenter.inventory.hosts.get(state.vm.host or "") if state.vm else None
             now, is_guess = state_on(state, host), state.machine.key in source.guessed
             cause = _why_down(host, stranded.get(state.vm.id)) if now is State.DOWN and host and state.vm else ""
+            if cause and (record := state.machine.evacuation) and record.keeps_the_vm_off and not state.is_running:
+                cause = f"shut down by an evacuation, for the maintenance of {record.host or 'its host'}"
             yield PoolMember(state.machine, now, vcenter.hosts[host.id] if host else None, is_guess, cause)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from capv_affinity.api.conditions import Reason
 from capv_affinity.api.model import nearest
-from capv_affinity.api.objects import Json
+from capv_affinity.api.objects import Json, condition_of
 from capv_affinity.api.placement import Phase
 from capv_affinity.inventory.model import Host
 from capv_affinity.model.machine import Machine
@@ -32,6 +32,14 @@ class Explanation:
     note: str | None = None
     """What maintenance or an administrator's rule means for a VM that satisfies its terms."""
     warnings: list[str] = field(default_factory=list)
+    evacuation: dict[str, str] | None = None
+    """During an evacuation, the reason and message of the Placement's Compliant condition."""
+
+    def with_placement(self, placement: Json | None) -> "Explanation":
+        """Add what the controller says of an evacuation. Only it talks to the workload cluster, and sees the Pods."""
+        if not self.machine.evacuation or not (compliant := condition_of(placement, "Compliant")):
+            return self
+        return replace(self, evacuation={key: compliant.get(key, "") for key in ("reason", "message")})
 
     def to_json(self) -> Json:
         machine = self.machine
@@ -46,6 +54,7 @@ class Explanation:
             "host": self.host and self.host.name,
             "compliant": self.reason is None,
             "reason": self.reason or self.note,
+            **({"evacuation": self.evacuation} if self.evacuation else {}),
             "sharesWith": self.shares_with or None,
             "rules": self.rules,
             "hosts": [self._verdict(verdict) for verdict in self.verdicts],

@@ -38,7 +38,10 @@ def _facts(explanation: Explanation) -> Iterator[tuple[str, Word]]:
     machine = explanation.machine
     if explanation.reason:
         yield "Problem", (explanation.reason, Style.RED)
-    if explanation.note:
+    reported = explanation.evacuation or {}
+    if reported:
+        yield "Evacuation", (f"{reported['reason']}: {reported['message']}", Style.YELLOW)
+    if explanation.note and explanation.note not in reported.get("message", ""):
         yield "Note", (explanation.note, Style.YELLOW)
     has_no_vm = machine.vm_lookup.problem is not None
     if not has_no_vm:

@@ -6,6 +6,7 @@ import pytest
 
 from capv_affinity.api import names
 from capv_affinity.inventory.model import HostState
+from capv_affinity.model.evacuation import EvacuationRecord, Step
 from capv_affinity.model.sessions import SessionId
 from capv_affinity.reports import audit_table, explanation_table
 from capv_affinity.reports.audit import make_audit
@@ -261,3 +262,32 @@ def test_a_vm_that_blocks_maintenance_is_compliant_and_gets_a_warning():
     assert explained["compliant"]
     assert explained["reason"].startswith("h1 is entering maintenance, and no other host is valid")
     assert (audit["problems"], audit["warnings"]) == ([], [f"Machine default/m0-0: {explained['reason']}"])
+
+
+def evacuate(machine, step):
+    machine["metadata"].setdefault("annotations", {})[names.EVACUATION] = EvacuationRecord(step, "h1", "h1").to_text()
+
+
+def test_explain_shows_what_the_placement_says_only_during_an_evacuation():
+    fleet, blocked = Fleet(), {"reason": "DrainBlocked", "message": "The budget db keeps the Pod db-0"}
+    placement = {"status": {"conditions": [{"type": "Compliant", "status": "True"} | blocked]}}
+    machine = fleet.add("a", "h1", {"evacuation": ["Shutdown"]})
+    assert "evacuation" not in fleet.explain("a").with_placement(placement).to_json()
+
+    evacuate(machine, Step.DRAINING)
+
+    explanation = fleet.explain("a").with_placement(placement)
+    assert explanation.to_json()["evacuation"] == blocked
+    assert "DrainBlocked: The budget db keeps the Pod db-0" in explanation_table.render(explanation, Styler())
+    assert fleet.explain("a").with_placement(None).evacuation is None
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [(Step.SHUTTING_DOWN, "shut down by an evacuation, for the maintenance of h1"), (Step.DRAINING, "powered off")],
+)
+def test_audit_says_which_vms_an_evacuation_has_shut_down(step, cause):
+    fleet = Fleet()
+    evacuate(fleet.add("a", "h1", {"evacuation": ["Shutdown"]}, powered_on=False), step)
+
+    assert [each["reason"] for each in to_json(fleet.audit())["downMachines"]] == [cause]

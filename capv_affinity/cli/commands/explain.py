@@ -39,6 +39,7 @@ def explain(options: argparse.Namespace) -> int:
 
 def _of_machine(options: argparse.Namespace) -> "Explanation":
     from capv_affinity.api.conditions import Condition
+    from capv_affinity.api.names import PLACEMENT
     from capv_affinity.cli.logins import read_snapshots
     from capv_affinity.cli.management import blind_spots, open_cluster
     from capv_affinity.providers.capv.expansion.fleet import every_machine
@@ -63,4 +64,5 @@ def _of_machine(options: argparse.Namespace) -> "Explanation":
         if failures:
             raise UnusableError(failures[machine])
         result = explain_machine(snapshots[0], machine)
-    return replace(result, warnings=blind_spots(objects))
+    placement = objects.get(PLACEMENT, machine.identity.namespace, machine.name)
+    return replace(result.with_placement(placement), warnings=blind_spots(objects))
