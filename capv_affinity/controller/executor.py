@@ -11,6 +11,7 @@ import structlog
 
 from capv_affinity.controller import metrics
 from capv_affinity.controller.fence import DeposedError
+from capv_affinity.controller.log_fields import fields_of
 from capv_affinity.controller.node_calls import NodeCalls
 from capv_affinity.controller.poller import Poller
 from capv_affinity.controller.vcenters import VCenters
@@ -107,7 +108,7 @@ class Executor:
         )
         metrics.ACTIONS.labels(type(action).__name__, result).inc()
         if result == "failed" and not isinstance(exception, KubeError | VCenterError):
-            log.error("unexpected failure of an action", action=str(action.key), exc_info=exception)
+            log.error("unexpected failure of an action", **fields_of(action), exc_info=exception)
         if isinstance(exception, DeposedError) and isinstance(action, NodeCall | ShutDown):
             error = Error("it was not sent", Cause.CONFLICT)  # without an error, it would be remembered as answered
         self._on_end(action, error, self._reports.pop(action.key, None))

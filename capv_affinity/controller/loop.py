@@ -15,6 +15,7 @@ from capv_affinity.controller.clock import now
 from capv_affinity.controller.executor import Executor
 from capv_affinity.controller.fence import Fence
 from capv_affinity.controller.health import Health
+from capv_affinity.controller.log_fields import fields_of
 from capv_affinity.controller.node_calls import NodeCalls
 from capv_affinity.controller.rate_limiter import RateLimiter
 from capv_affinity.controller.vcenters import VCenters
@@ -118,7 +119,7 @@ class Controller:
         for _ in range(self._ended.qsize()):
             action, ended, error, report = self._ended.get()
             if failure := reconciler.finish(action, ended, error, report):
-                log.warning("action failed", action=str(action.key), error=failure.message)
+                log.warning("action failed", **fields_of(action), error=failure.message)
         readings = self._vcenters.readings()
         result = reconciler.step(self._narrow(self._cache.objects()), self._vcenters.sessions, readings, now())
 
