@@ -54,6 +54,8 @@ def install_controller(folder: Folder, kube: Kube) -> None:
     crds = [obj for obj in objects if obj["kind"] == "CustomResourceDefinition"]
     establish(kube, crds)
     for obj in objects:
+        if obj["kind"] == "Deployment":  # `capv-affinity check` looks here for this flag, which the process has.
+            obj["spec"]["template"]["spec"]["containers"][0]["args"].append("--allow-shutdown")
         if obj not in crds:
             kube.apply(served_locally(folder, "controller", obj))
 
