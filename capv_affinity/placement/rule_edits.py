@@ -127,7 +127,10 @@ class RuleEdits:
         peers = (inventory.vms.get(id) for rule in rules if rule.type is RuleType.ANTI_AFFINITY for id in rule.vms)
         taken = {peer.host for peer in peers if peer and peer.powered_on}
         eligible = self._schedule.eligible[self._states[vm.id].machine.key]
+        disks = [inventory.datastores[id] for id in vm.datastores if id in inventory.datastores]
+        # `datastores` makes hosts eligible that the disks would have to move to, but DRS moves no disks.
         hosts = (inventory.hosts[id] for id in eligible - taken)
+        hosts = (host for host in hosts if all(each.is_reached_by(host) for each in disks))
         return any(
             host.compute_cluster == home.id and host.state is HostState.CONNECTED and self._rules_allow(vm.id, host.id)
             for host in hosts

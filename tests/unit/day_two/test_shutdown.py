@@ -4,10 +4,11 @@ import pytest
 
 from capv_affinity.api import names
 from capv_affinity.api.objects import annotations_of
-from capv_affinity.inventory.model import HostState
+from capv_affinity.inventory.model import HostState, Volumes
 from capv_affinity.model.actions import NodeCall, ShutDown
 from capv_affinity.model.evacuation import Step
 from capv_affinity.providers.capv import capv_names
+from tests.builders import host
 from tests.unit.day_two.night import Night, shuts_down
 
 HOME = {"a": "h1", "b": "h2", "c": "h3"}
@@ -31,8 +32,8 @@ def test_an_uneventful_night_gives_no_warning():
     night = Night()
 
     night.enter("h1 h2")
-    for host in ("h1", "h2"):
-        night.leave(host)
+    for each in ("h1", "h2"):
+        night.leave(each)
         night.wait(60)
 
     assert (night.nodes["b"].boots, night.warnings()) == (2, {})
@@ -301,6 +302,19 @@ def test_a_vm_that_drs_moved_away_while_it_was_off_boots_on_its_own_host():
     night.leave("h1")
 
     assert night.hosts() == HOME
+
+
+def test_a_vm_on_a_local_disk_may_boot_beside_a_peer_that_drs_has_put_on_its_host():
+    site = [host(f"h{n}", datastores=frozenset({"shared", f"local-h{n}"})) for n in range(1, 4)]
+    night = Night(site=site, drs="fullyAutomated", datastores=["local-*"])
+    night.vcenter.change_vm("a", datastores=frozenset({"local-h1"}), volumes=Volumes())
+    night.enter("h1")
+
+    night.vcenter.put("b", "h1")
+    night.vcenter.set_state("h1", HostState.CONNECTED)
+    night.settle(capv=False)
+
+    assert night.rules() == [["a", "c"], ["b", "c"]]
 
 
 def test_without_the_flag_nothing_is_drained_and_the_placement_names_it():
