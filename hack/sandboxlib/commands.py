@@ -9,6 +9,8 @@ from sandboxlib.tools import kubernetes_binary, manager_folder, vcsim_binary
 
 Command = list[str | Path]
 
+EVACUATION_FLAGS = ("--allow-shutdown", "--evacuation-settle-time=2")
+
 
 def etcd(folder: Folder) -> Command:
     client, peer = (f"http://{folder.settings.address(port)}" for port in ("etcd", "etcd-peer"))
@@ -108,6 +110,5 @@ def controller(folder: Folder) -> Command:
         *("--health-addr", folder.settings.address("controller-health")),
         *("--metrics-addr", folder.settings.address("controller-metrics")),
         *("--shared-vcenter", f"{folder.settings.address('vcsim')}={folder.thumbprint.read_text()}"),
-        "--allow-shutdown",
-        *("--evacuation-settle-time", "2"),
+        *EVACUATION_FLAGS,
     ]

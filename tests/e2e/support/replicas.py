@@ -58,6 +58,8 @@ class Replicas:
         """With `webhook`, it is the replica that the apiserver calls. `source` has another version of the package."""
         folder = self._sandbox.folder
         command = [*commands.controller(folder), *options, *([] if webhook else [f"--webhook-addr={free_address()}"])]
+        if source:  # The first release lacks these flags.
+            command = [word for word in command if word not in commands.EVACUATION_FLAGS]
         kubeconfig = behind.kubeconfig if behind else folder.state / "controller.kubeconfig"
         environment = {"KUBECONFIG": str(kubeconfig)} | ({"PYTHONPATH": str(source)} if source else {})
         self._started.append(Replica(command, environment, self._folder / f"replica-{len(self._started)}.log"))
