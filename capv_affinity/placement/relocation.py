@@ -62,16 +62,12 @@ class Relocations:
 
     def alone(self, key: str, host_limits: tuple[HostLimit, ...] = ()) -> Plan | str:
         """Plan to move only this VM, placed as if new and causing no new violation; or return why that fails."""
-        return self._plan([replace(self._placed[key], host_limits=host_limits)], must_hold={key})
-
-    def together(self, moving: Sequence[MachineState], must_hold: Set[str]) -> Plan | str:
-        """Plan to move all of these VMs, so that the Machines in `must_hold` violate nothing; or return why not."""
-        return self._plan(moving, must_hold)
+        return self.together([replace(self._placed[key], host_limits=host_limits)], must_hold={key})
 
     def _joint_plan(self, tied: frozenset[str], movable: frozenset[str]) -> Plan | None:
         if (tied, movable) not in self._joint_plans:
             choices = sorted(dict.fromkeys(self._who_could_move(sorted(movable))), key=len)
-            plans = (self._plan([self._placed[key] for key in keys], must_hold=tied) for keys in choices if keys)
+            plans = (self.together([self._placed[key] for key in keys], must_hold=tied) for keys in choices if keys)
             found = (plan for plan in plans if isinstance(plan, dict))
             self._joint_plans[tied, movable] = next(found, None) if tied & self.violating else None
         return self._joint_plans[tied, movable]
@@ -84,7 +80,8 @@ class Relocations:
             yield tuple(key for key in movable if self._placed[key].host != host)
         yield tuple(movable)
 
-    def _plan(self, moving: Sequence[MachineState], must_hold: Set[str]) -> Plan | str:
+    def together(self, moving: Sequence[MachineState], must_hold: Set[str]) -> Plan | str:
+        """Plan to move all of these VMs, so that the Machines in `must_hold` violate nothing; or return why not."""
         keys = {state.machine.key for state in moving}
         others = [state for key, state in self._placed.items() if key not in keys]
         result = schedule(self._inventory, self._zones, others, [replace(state, host=None) for state in moving])

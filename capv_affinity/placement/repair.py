@@ -18,6 +18,7 @@ from capv_affinity.placement.remediation import Remediation, RemediationContext,
 from capv_affinity.placement.repair_guards import (
     Wait,
     end_of_window,
+    is_marked,
     why_disruption_is_unsafe,
     why_maintenance_goes_first,
     why_not_allowed,
@@ -35,7 +36,7 @@ def plan_repairs(context: RemediationContext, returning: Set[str]) -> Iterator[t
         clusters[state.machine.identity.own_cluster].append(state)
     for states in clusters.values():
         if any(
-            state.machine.effective_policy.disruption.repair is not Repair.NONE or _is_marked(state) for state in states
+            state.machine.effective_policy.disruption.repair is not Repair.NONE or is_marked(state) for state in states
         ):
             remediations = _Repairs(context, states, returning).remediations()
             yield from ((state.machine.key, remediation) for state, remediation in remediations.items())
@@ -51,10 +52,6 @@ def why_being_migrated(state: MachineState, now: float) -> str:
         return ""
     way = disruption.rebalance if log.last.rebalanced_from else disruption.repair
     return f"is being {log.last.doing}" if way is Repair.MIGRATE else ""
-
-
-def _is_marked(state: MachineState) -> bool:
-    return state.machine.replacement_asked_by == names.REMEDIATE_BY_US
 
 
 def _violated_with(message: str, wake_at: float | None = None) -> Remediation:
@@ -87,7 +84,7 @@ class _Repairs:
         return relocations.plan_to_fix(key, self._movable) if key in self._movable else relocations.alone(key)
 
     def remediations(self) -> dict[MachineState, Remediation]:
-        marked = {state: self._of_marked(state) for state in self._certain if _is_marked(state)}
+        marked = {state: self._of_marked(state) for state in self._certain if is_marked(state)}
         log = RepairLog.of(self._states[0].machine.cluster, self._now)
         if log is None:
             why = f"repair waits: {why_no_log(self._states[0].machine)}"
@@ -127,7 +124,7 @@ class _Repairs:
         has_failed = failure and log.last and failure.retry_at > moment_of(log.last.began)
         if failure and has_failed and not (failure.refusal and self._has_another_host(state)):
             return replace(under_way, write=log.end(self._now, failure.message))
-        if state not in self._to_repair or _is_marked(state) or self._has_done_its_part(state):
+        if state not in self._to_repair or is_marked(state) or self._has_done_its_part(state):
             return replace(under_way if state in self._to_repair else Remediation(), write=log.end(self._now))
         if isinstance(found := self._relocation(state), Wait):
             return _violated_with(f"repair waits: {found.why}")
@@ -157,7 +154,7 @@ class _Repairs:
         """Return a waiting note for each Machine that needs repair if none may start in the Cluster now, else {}."""
         until = log.last_ended + self._context.snapshot.options.repair_cooldown
         returning = self._returning
-        busy = (m for m in self._states if m.machine.key in returning or _is_marked(m) or (m.moving and m.moving.live))
+        busy = (m for m in self._states if m.machine.key in returning or is_marked(m) or (m.moving and m.moving.live))
         if other := next(busy, None):
             doing = "has yielded to maintenance" if other.machine.yielded_from else "is being repaired"
             return dict.fromkeys(self._to_repair, _violated_with(f"repair waits: {other.machine.name} {doing}"))

@@ -19,6 +19,11 @@ class Wait(NamedTuple):
     """The time at which to look again, if nothing else will show that the wait is over."""
 
 
+def is_marked(state: MachineState) -> bool:
+    """Return whether a repair or a rebalance has marked the Machine for replacement."""
+    return state.machine.replacement_asked_by == names.REMEDIATE_BY_US
+
+
 def why_protected(state: MachineState) -> str:
     machine = state.machine
     return f"the {machine.noun} has the annotation {names.DO_NOT_DISRUPT}" if machine.do_not_disrupt else ""

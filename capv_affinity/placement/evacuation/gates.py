@@ -13,8 +13,6 @@ def quorum_waits_for(state: MachineState, context: RemediationContext) -> str:
     """A member goes down only while all others are healthy, and while their owner is not about to remove one."""
     machine, snapshot = state.machine, context.snapshot
     quorum = [each for each in (*snapshot.everyone, *snapshot.elsewhere) if each.machine.is_in_quorum_of(machine)]
-    if not quorum:
-        return ""
     # A rollout whose new Machine has no host, or cannot be cloned to a datastore that only this host reaches, stands
     # still until this host is back. Waiting for it would never end.
     joining = (each for each in quorum if not is_member(each))

@@ -35,7 +35,6 @@ class Turns:
     ) -> None:
         """`waiting` has the VMs that we have to get off their hosts, and `ready` the keys of those that could start.
         `going_back` has those that have yielded and now have a valid host, which no other VM should take first."""
-        self._inventory = inventory
         self._clusters_on: dict[str, set[Peers]] = defaultdict(set)
         could_start = set()
         for state in waiting:

@@ -19,6 +19,7 @@ from capv_affinity.placement.repair_guards import (
     Wait,
     end_of_window,
     is_healthy,
+    is_marked,
     why_disruption_is_unsafe,
     why_maintenance_goes_first,
     why_not_allowed,
@@ -28,10 +29,6 @@ from capv_affinity.placement.repair_log import MAX_REPEATS, MEMORY, RepairLog, w
 from capv_affinity.policy.disruption import REBALANCE_CONTRADICTION, Repair
 
 _SMALLEST_QUORUM_TO_REPLACE = 3
-
-
-def _is_marked(state: MachineState) -> bool:
-    return state.machine.replacement_asked_by == names.REMEDIATE_BY_US
 
 
 def _waiting(wait: Wait) -> Remediation:
@@ -167,7 +164,7 @@ class Turns:
             planned = self._planned.get(state.machine.key, Remediation())
             if log and log.last and log.is_open_for(name, self._now, in_motion=state.is_in_motion):
                 return Wait(f"{name} is being {log.last.doing}", None if state.is_in_motion else log.last_ended)
-            if _is_marked(state):
+            if is_marked(state):
                 return Wait(f"{name} is being replaced")
             if (planned.write or planned.destination) and not state.paused:
                 return Wait(f"{name} is being repaired")
@@ -215,7 +212,7 @@ class Turns:
             return None
         if not log.last.ended:
             return self._continue(state, log)
-        if not _is_marked(state):
+        if not is_marked(state):
             return None
         context = self._context
         is_allowed = not why_not_allowed(state, context.snapshot) and not self._partition_is_unsettled
@@ -230,7 +227,7 @@ class Turns:
         if state.is_in_motion:
             return under_way
         failure = self._context.snapshot.failures.get(state.move_key)
-        if state.host != log.last.rebalanced_from or _is_marked(state) or self._now >= log.last_ended:
+        if state.host != log.last.rebalanced_from or is_marked(state) or self._now >= log.last_ended:
             return replace(under_way, write=log.end(self._now))
         if failure and failure.retry_at > moment_of(log.last.began):
             return replace(under_way, write=log.end(self._now, failure.message))
@@ -255,7 +252,7 @@ class Turns:
             log, cluster = self._log_of(other), other.machine.identity.own_cluster
             if cluster == own:
                 continue
-            if (other.is_running and other.is_in_motion) or _is_marked(other):
+            if (other.is_running and other.is_in_motion) or is_marked(other):
                 return other
             is_open = log and log.is_open_for(other.machine.name, self._now, in_motion=False)
             if log and is_open and (cluster < own or not log.is_rebalancing(other.machine)):

@@ -19,7 +19,7 @@ from capv_affinity.api.objects import Json, Objects, Ref, is_deleting, owner_of,
 from capv_affinity.kube.client import Client, KubeError
 from capv_affinity.kube.workload.connection import Connection, call
 from capv_affinity.kube.workload.nodes import read_node, report_of, uncordon
-from capv_affinity.model.actions import Write, patch
+from capv_affinity.model.actions import Write
 from capv_affinity.model.evacuation import Step
 from capv_affinity.model.nodes import NodeRef
 from capv_affinity.providers.capv import capv_names, release_job
@@ -133,11 +133,8 @@ class EvacuationRelease:
 def _calling_off(machine: Json) -> Write | None:
     if (record := record_of(machine)) is None:
         return None
-    why = "call its evacuation off"
-    changes = CapvAutomation(machine, None).store(why, None).body["metadata"]["annotations"]
-    if _may_be_cordoned(machine):
-        changes[names.EVACUATION] = record.at(Step.UNCORDONING, time.time()).to_text()
-    return patch(why, machine, {"metadata": {"annotations": changes}})
+    remaining = record.at(Step.UNCORDONING, time.time()) if _may_be_cordoned(machine) else None
+    return CapvAutomation(machine, None).store("call its evacuation off", remaining)
 
 
 def _forgetting(machine: Json) -> Write | None:
